@@ -77,6 +77,21 @@ def test_an_analysis_overrides_what_the_cohort_predicts(study_file, cohort, numb
     assert (a.settings.methods, b.settings.methods) == (["adaptive"], ["adaptive", "co-mkl"])
 
 
+@pytest.mark.parametrize(
+    ("cohort", "analysis", "audited"),
+    [
+        (GROUPS, {}, ["group"]),
+        (GROUPS | {"confounds": "Group"}, {}, ["Group"]),
+        (GROUPS, {"include": {"group": "A"}}, []),
+        ({"label": "PANSS"}, {}, []),
+    ],
+)
+def test_an_outcome_across_groups_is_audited_for_them(study_file, cohort, analysis, audited):
+    people = plans(study_file(cohort, a={"outcome": "PANSS"} | analysis))["a"].cohort
+    groups = ["AABB"[int(subject[1:]) % 4] for subject in people["ids"]]
+    assert people["confounds"] == dict.fromkeys(audited, groups)
+
+
 def test_a_wildcard_takes_nothing_that_the_study_predicts(study_file):
     everything = {"features": {"all": "*"}}
     analyses = {"a": everything | {"outcome": "PANSS"}, "b": {"outcome": "right"}}

@@ -8,7 +8,7 @@ import numpy as np
 
 from psyfold.errors import InputError, some
 from psyfold.reading.table import name_key
-from psyfold.study.cohort import Cohort, Column
+from psyfold.study.cohort import Cohort, Column, audit_if_mixed
 from psyfold.study.cohort_table import CohortTable, level_key
 from psyfold.study.design import note_losses
 from psyfold.study.input_log import InputLog
@@ -89,6 +89,11 @@ def gather_people(
         correlates=_correlates(cohort_table, {s: occasions[s] for s in ids}, log),
         outcome=settings.outcome or "",
     )
+    # Across patients and controls, a model of severity may only be telling them apart.
+    label, table = settings.replaced_label, cohort_table.table
+    if label and name_key(label) not in audited and table and table.has(label):
+        groups = column(label, True) or {}
+        audit_if_mixed(cohort, label, {s: group or "unknown" for s, group in groups.items()})
     if cohort_table.labelled and cohort_table.labels:
         refuse_rescans(cohort_table, cohort, log)
         note_losses(cohort_table, ids, log)

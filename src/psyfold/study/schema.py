@@ -135,6 +135,7 @@ class CohortSettings(Section):
     categories: Words = []
     quantities: Words = []
     _all_predicted: frozenset[str] = PrivateAttr(frozenset())
+    _replaced_label: str | None = PrivateAttr(None)
 
     @property
     def predicted(self) -> str:
@@ -149,6 +150,11 @@ class CohortSettings(Section):
     def all_predicted(self) -> frozenset[str]:
         """The columns that the cohort or any analysis of its study predicts."""
         return self._all_predicted
+
+    @property
+    def replaced_label(self) -> str | None:
+        """The cohort's `label`, in an analysis that predicts an outcome in its place."""
+        return self._replaced_label
 
     @model_validator(mode="after")
     def _predicts_one_thing(self) -> Self:
@@ -166,6 +172,8 @@ class CohortSettings(Section):
             _folded(changed.predicted),
             set(map(_folded, changed.positive + changed.negative)),
         )
+        if changed.outcome and self.label and _folded(self.label) != label:
+            changed._replaced_label = self.label
         others = self.others if _folded(changed.label) == _folded(self.label) else []
         return changed.model_copy(
             update={

@@ -84,6 +84,19 @@ def test_imaging_that_only_follows_a_curve_in_age_or_the_site_adds_nothing():
     assert figures(result, "combined").r2 > figures(result, "confounds").r2 + 0.1
 
 
+@pytest.mark.parametrize("outer", [5, "site"])
+def test_recognising_the_site_earns_no_r2(outer):
+    X, y, age = cohort(3, n=121, effect=0)
+    site = np.append(np.arange(120) % 4, 4)
+    X, y = X + 3 * site[:, None], y + 20 * site
+    result = psyfold.evaluate(X, y, age, site, outer=outer, continuous=True)
+    rows = rows_of(result).query("site != '4'")  # a site of one has no spread to explain
+    spreads = rows.groupby("site")["observed"].transform("var")
+    expected = 1 - ((rows.observed - rows.predicted) ** 2).sum() / spreads.sum()
+    assert figures(result).r2 == pytest.approx(expected)
+    assert result.metrics.query("metric == 'r2'").value.max() < 0.05
+
+
 @pytest.mark.parametrize("sites", [1, 5])
 def test_r_on_noise_is_not_dragged_below_zero(sites):
     def r(seed):

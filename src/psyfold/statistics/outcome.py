@@ -53,7 +53,7 @@ class OutcomeMetrics(Metrics):
 
     @classmethod
     def of(cls, subjects: Dataset, held_out: HeldOut, outer: str | int) -> Self:
-        """R² is taken against the mean outside each fold, or without folds against everyone's."""
+        """At one site, R² is against the mean outside each fold, or without folds everyone's."""
         order, y = held_out.by_repeat(len(subjects)), subjects.labels
         means = []
         for folds in held_out.folds[order] + 1:
@@ -189,8 +189,13 @@ class OutcomeMetrics(Metrics):
         errors = self.predictions - self.labels
         if metric == "mae":
             return self.weights * np.abs(errors).mean(axis=0), self.weights
-        usual = ((self.training_means - self.labels) ** 2).mean(axis=0)
-        return self.weights * (errors**2).mean(axis=0), self.weights * usual
+        weights, usual = self.weights, ((self.training_means - self.labels) ** 2).mean(axis=0)
+        if self.ranking == "site":  # each site's own variance, so recognising it earns nothing
+            sizes = np.bincount(self.sites, weights)[self.sites].clip(1)
+            means = np.bincount(self.sites, weights * self.labels)[self.sites] / sizes
+            usual = weights * (self.labels - means) ** 2 * sizes / (sizes - 1).clip(1)
+            weights = weights * (np.bincount(self.sites, usual)[self.sites] > 1e-18 * means**2)
+        return weights * (errors**2).mean(axis=0), weights * usual
 
     def _influence(self, metric: str, value: float) -> Floats:
         if metric == "r":

@@ -56,7 +56,8 @@ def test_every_format_has_stored_models():
 
 
 def test_a_model_of_raw_scans_in_format_1_says_that_its_scores_have_changed():
-    saved, new = SavedModel.load(HERE / "format-1-scans.npz"), ({"ids": ["x"]}, np.array([False]))
+    saved = SavedModel.load(HERE / "format-1-scans.npz")
+    new = {"ids": ["x"], "families": None}, np.array([False])
     assert not list(cautions(saved, *new))
     saved.description["origin"]["recipe"]["format"] = "raw"
     assert "registered raw scans in another way" in next(cautions(saved, *new))
@@ -80,7 +81,8 @@ def test_stored_models_give_the_scores_that_they_gave(model, tmp_path):
         export(HERE / f"{model}.npz", public := tmp_path / "public.npz")
         said = predict(public, tmp_path / "config.yaml", tmp_path / "public", workers=1)
         assert "can no longer recognise its training subjects" in said
-        assert pd.read_csv(tmp_path / "public/predictions.tsv", sep="\t").equals(predictions)
+        theirs = pd.read_csv(tmp_path / "public/predictions.tsv", sep="\t")
+        assert theirs.equals(predictions.assign(trained_on=0))
 
 
 @pytest.mark.parametrize(

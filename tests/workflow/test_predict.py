@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from psyfold.commands.predict import predict
 from psyfold.errors import InputError
 from psyfold.evaluation.dataset import Dataset
 from psyfold.evaluation.procedure import Procedure
+from psyfold.evaluation.recognition import hashed
 from psyfold.evaluation.saved import FORMAT_VERSION, SavedModel
 from psyfold.features import Features
 from psyfold.files import read_arrays, write_arrays
@@ -108,7 +110,7 @@ def test_a_site_with_few_patients_is_refused_unless_its_controls_anchor_it(sites
 
 def test_one_subject_and_a_model_without_its_profile(sites, tmp_path):
     model = shutil.copy(sites.folder / SITES_MODEL, tmp_path)
-    namesake = sites.subjects[-1:].assign(participant_id="s000")
+    namesake = sites.subjects[-1:].assign(participant_id="s000", dx=None)
     predictions, page = score(sites, namesake, tmp_path / "out", True, model)
     assert predictions.trained_on.tolist() == [0]
     for text in ("is not beside the model", "but other measures", "Not harmonised"):
@@ -125,6 +127,26 @@ def test_later_scans_of_the_training_subjects_count_in_no_metric(sites, tmp_path
     predictions, page = score(sites, later, tmp_path)
     assert predictions.trained_on.tolist() == [same_people] * 80 + [False] * 40
     assert ("taken for later scans" in page) == same_people
+
+
+@pytest.mark.parametrize("shared", [1, 6])
+def test_a_few_later_scans_count_in_no_metric(sites, tmp_path, shared):
+    later, random = sites.subjects[80 - shared :].copy(), np.random.default_rng(1)
+    later[[f"m{k}" for k in range(10)]] += random.normal(0, 0.7, (len(later), 10))
+    predictions, _ = score(sites, later, tmp_path)
+    assert predictions.trained_on.tolist() == [1] * shared + [0] * 40
+
+
+def test_relatives_of_the_training_subjects_count_in_no_metric(sites, tmp_path):
+    saved = SavedModel.load(sites.folder / SITES_MODEL)
+    replace(saved, trainees=replace(saved.trainees, families=hashed(["f1"]))).save(
+        tmp_path / "m.npz"
+    )
+    sites.subjects[80:].assign(home=np.repeat(["f1", "f2"], [2, 38])).to_csv(tmp_path / "new.csv")
+    new = dict.fromkeys(["cohort__table", "analyses__a__path"], str(tmp_path / "new.csv"))
+    sites.configure("new.yaml", cohort__family="home", **new)
+    predict(tmp_path / "m.npz", sites.folder / "new.yaml", tmp_path / "out", 1)
+    assert sites.table(tmp_path / "out/predictions.tsv").trained_on.tolist() == [1] * 2 + [0] * 38
 
 
 def test_a_model_of_format_1_says_what_it_lacks(study, tmp_path):
@@ -163,7 +185,7 @@ def test_a_new_process_gives_the_scores_of_the_model_before_saving(study):
 
 def test_training_subjects_count_in_no_metric(study, tmp_path):
     message = predict(study.folder / MODEL, study.folder / "config.yaml", tmp_path, workers=2)
-    assert "12 of them trained this model" in message
+    assert "12 have a training subject's data" in message
     assert study.table(tmp_path / "metrics.tsv").value.isna().all()
 
 

@@ -16,7 +16,8 @@ from psyfold.study.cohort import Cohort
 MIXES = 8
 # Distances between sketches, in SDs. Strangers lie about 1.4 apart, and twins about 0.4.
 _EXACT, _ROUNDED, _REMEASURED = 1e-4, 0.02, 0.2
-_LEAST_CORRELATION, _LEAST_Z = 0.3, 4.5  # between namesakes' sketches
+# Namesakes are strangers if their sketches correlate below the first, and clearly below the second.
+_BY_COINCIDENCE, _LEAST_RELIABILITY = 0.3, 0.5
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class TrainingSubjects:
         return np.array(recognised, bool)
 
     def are_measured_again(self, table: Features, traits: Floats) -> bool:
-        """Whether these subjects, who all have a trainee's id, together resemble those trainees.
+        """Whether these subjects, who all have a trainee's id, may together be those trainees.
 
         Strangers with one id may share `traits` such as diagnosis and site, so those do not count.
         """
@@ -53,12 +54,14 @@ class TrainingSubjects:
         design, both = with_intercept(traits), np.hstack([earlier, _sketches(table, self.scaler)])
         slopes, _, rank, _ = np.linalg.lstsq(design, both)
         if (freedom := len(both) - rank) < 2:
-            return False
+            return True
         before, after = np.hsplit(both - design @ slopes, 2)
         agreement = np.vdot(before, after)
         by_chance = np.sqrt(np.vdot(before.T @ before, after.T @ after) / freedom)
         most = np.linalg.norm(before) * np.linalg.norm(after)
-        return bool(agreement > max(_LEAST_CORRELATION * most, _LEAST_Z * by_chance))
+        return bool(
+            agreement >= min(_BY_COINCIDENCE * most, _LEAST_RELIABILITY * most - 2 * by_chance)
+        )
 
 
 def recognise_by_mix(table: Features, mixes: dict[str, float]) -> Flags:

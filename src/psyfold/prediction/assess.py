@@ -12,11 +12,7 @@ from psyfold.evaluation.saved import SavedModel
 from psyfold.features import Features, Quality
 from psyfold.files import Rows
 from psyfold.methods.registry import METHODS
-from psyfold.prediction.comparing import (
-    cautions,
-    compare_columns,
-    scanned_before,
-)
+from psyfold.prediction.comparing import cautions, compare_columns, relatives, scanned_before
 from psyfold.prediction.harmonising import FEWEST_TO_HARMONISE, Harmonised
 from psyfold.prediction.probabilities import calibration_cautions, check_calibration
 from psyfold.prediction.scoring import Prediction
@@ -66,16 +62,17 @@ def assess_new(
     people, saved = measured(cohort, table), models[0]
     seen = saved.was_trained_on(table) | np.isin(table.ids, list(copies))
     again = scanned_before(saved, table, people, seen)
+    seen |= again | (relatives(saved, people) & target_of(people).known(people["labels"]))
     scored = {}
     for model in models:
-        scoring = Prediction.of(model, table, people, site, seen | again)
+        scoring = Prediction.of(model, table, people, site, seen)
         scored[model.procedure.method] = (
             Harmonised.of(scoring, model, people, profile, anchors)
             if harmonise or anchors
             else Harmonised(scoring, [], [], np.zeros_like(seen))
         )
-    # Those who trained the model or anchored its scores are in `predictions` and in no metric.
-    counted = ~(seen | again | scored[saved.procedure.method].anchors)
+    # Those whom the model knows, and its anchors, are in `predictions` and in no metric.
+    counted = ~(seen | scored[saved.procedure.method].anchors)
     runs = {
         method: MethodRun.of_new_subjects(model, harmonised.prediction.scores[counted])
         for model, (method, harmonised) in zip(models, scored.items(), strict=True)
@@ -88,8 +85,8 @@ def assess_new(
         summary["cautions"] += calibration_cautions(result.summary)
     if again.any():
         summary["cautions"].append(
-            f"{again.sum()} have a training subject's id and resemble that subject, so they are "
-            "taken for later scans of the same people. If they are not, give them other ids."
+            f"{again.sum()} have a training subject's id, and their measures do not rule out the "
+            "same people, so they are taken for later scans. If they are not, give them other ids."
         )
     tables["exclusions"] = exclusions_table(context.exclusions)
     return Result(cast(Summary, summary), tables, measured=table)

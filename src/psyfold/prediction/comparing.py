@@ -45,7 +45,7 @@ def compare_columns(profile: Profile, people: Cohort) -> Iterator[ColumnShift]:
 
 
 def scanned_before(saved: SavedModel, table: Features, people: Cohort, seen: Flags) -> Flags:
-    """Find labelled subjects with a training subject's id, if together they resemble them."""
+    """Find labelled subjects with a training subject's id, unless they are shown to be others."""
     rows = np.isin(hashed(people["ids"]), saved.hashed_ids) & ~seen
     rows &= target_of(people).known(people["labels"])
     if not (saved.trainees and rows.any()):
@@ -55,6 +55,13 @@ def scanned_before(saved: SavedModel, table: Features, people: Cohort, seen: Fla
     return rows & saved.trainees.are_measured_again(
         table.of(rows), Scaler.fit(traits).apply(traits)
     )
+
+
+def relatives(saved: SavedModel, people: Cohort) -> Flags:
+    """Find those who have a training subject's family id, but no such subject's own id."""
+    known = saved.trainees.families if saved.trainees else hashed([])
+    families = hashed(people["families"] or [""] * len(people["ids"]))
+    return np.isin(families, known) & ~np.isin(hashed(people["ids"]), saved.hashed_ids)
 
 
 def copies_among(
@@ -97,12 +104,9 @@ def cautions(saved: SavedModel, people: Cohort, seen: Flags) -> Iterator[str]:
             f"{namesakes.sum()} have a training subject's id but other measures, and count as new "
             f"({some(ids[namesakes])}). If they are the same people, leave them out."
         )
-    if saved.trainees and people["families"]:
-        relatives = (
-            np.isin(hashed(people["families"]), saved.trainees.families) & ~seen & ~namesakes
+    if (related := relatives(saved, people)).any():
+        yield (
+            f"{related.sum()} have a training subject's family id ({some(ids[related])}), so their "
+            "labels count in no metric. If they are relatives, score them with `cohort.others` in "
+            "the training study; if not, give them other family ids."
         )
-        if relatives.any():
-            yield (
-                f"{relatives.sum()} have a training subject's family id ({some(ids[relatives])}). "
-                "If they are relatives, score them with `cohort.others` in the training study."
-            )

@@ -110,7 +110,10 @@ def new_subjects(name: str, summary: Any) -> list[str]:
     """Sum up how saved models did on subjects who were new to them."""
     lines = [f"{name}: scored {summary['scored']} subjects, {len(summary['exclusions'])} left out"]
     if summary["seen"]:
-        lines.append(f"  {summary['seen']} of them trained this model, and count in no metric.")
+        lines.append(
+            f"  {summary['seen']} have a training subject's data, id or family, and count in no "
+            "metric."
+        )
     if summary["anchors"]:
         lines.append(
             f"  {summary['anchors']} {Contrast.of(summary['names']).negative} anchored the scores, "

@@ -28,10 +28,21 @@ def test_it_writes_nothing_and_its_auc_follows_from_its_predictions(tmp_path, mo
 
 def test_rows_are_matched_by_index_or_else_by_position():
     plain = psyfold.evaluate(X.to_numpy(), Y, PEOPLE, outer=3)
-    named = pd.Series(np.where(Y, "SCZ", "HC"), IDS)
-    shuffled = psyfold.evaluate(X, named[::-1], PEOPLE.sample(frac=1, random_state=0), outer=3)
+    shuffled = psyfold.evaluate(
+        X, pd.Series(Y, IDS)[::-1], PEOPLE.sample(frac=1, random_state=0), outer=3
+    )
     assert shuffled.verdict == plain.verdict
     assert set(shuffled.predictions.participant_id) == set(IDS)
+
+
+@pytest.mark.parametrize(("patients", "controls"), [("ASD", "TD"), ("SCZ", "HC"), (1, 2)])
+def test_the_patients_are_named_and_never_guessed(patients, controls):
+    y = np.where(Y, patients, controls)
+    with pytest.raises(ValueError, match=f"positive={patients!r}"):
+        psyfold.evaluate(X, y)
+    result = psyfold.evaluate(X, y, positive=patients, methods="ridge", outer=2)
+    assert (result.regions.difference > 0).all()
+    assert result.summary["names"]["contrast"]["positive"].endswith(str(patients))
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from psyfold.study.cohort import Cohort, Column, Names
 from psyfold.study.input_log import InputLog
 from psyfold.study.renaming import name_groups
 from psyfold.study.schema import Validation
-from psyfold.study.target import OUTCOME, TWO_GROUPS
+from psyfold.study.target import OUTCOME
 
 _ORIGIN = Origin(analysis="", simulated=False, source="", recipe=None, scope={})
 
@@ -46,6 +46,7 @@ def evaluate(
     expected: Any = None,
     continuous: bool = False,
     prevalence: float | None = None,
+    positive: Any = None,
 ) -> Result:
     """Cross-validate methods, and audit the first of them for confounding.
 
@@ -57,7 +58,7 @@ def evaluate(
     X : array or DataFrame of shape (subjects, features)
         NaN is a missing value.
     y : array or Series of shape (subjects,)
-        Two values, of which the greater is the patient; or any numbers, if `continuous`.
+        Two values; or any numbers, if `continuous`.
     confounds : array or DataFrame, optional
         Numbers or text that the audit covers. They may have missing values.
     site : array or Series, optional
@@ -80,6 +81,8 @@ def evaluate(
         Whether `y` is an outcome to predict in its own units, by "adaptive" or "ridge".
     prevalence : float, optional
         The share of patients at which probabilities, PPV and NPV hold. By default, that in `y`.
+    positive : optional
+        The patients' value in `y`. Needed unless that is True or 1, against False, 0 or -1.
 
     Returns
     -------
@@ -91,8 +94,8 @@ def evaluate(
     InputError
         A ValueError that names each mistake in the arguments.
     """
-    if prevalence is not None and continuous:
-        raise InputError("prevalence is a share of patients, so it cannot go with continuous=True.")
+    if continuous and not (prevalence is None and positive is None):
+        raise InputError("prevalence and positive are for groups, and not for continuous=True.")
     if prevalence is not None and not (isinstance(prevalence, Real) and 0 < float(prevalence) < 1):
         raise InputError("prevalence must be a fraction between 0 and 1, such as 0.1.")
     rows = X.index if isinstance(X, pd.DataFrame) else None
@@ -100,9 +103,10 @@ def evaluate(
     given = {"y": y, "confounds": confounds, "covariates": covariates}
     given |= {"site": site, "family": family}
     tables = {name: _columns(name, x, rows, len(table.ids)) for name, x in given.items()}
+    values = _only_column("y", tables["y"])
     cohort = Cohort(
         ids=table.ids.tolist(),
-        labels=(OUTCOME if continuous else TWO_GROUPS).labels_of(_only_column("y", tables["y"])),
+        labels=_outcomes(values) if continuous else _labels(values, positive),
         covariates=tables["covariates"],
         confounds=tables["confounds"],
         sites=_groups("site", tables["site"]),
@@ -133,14 +137,38 @@ def evaluate(
         cohort,
         runs,
         folds,
-        Context(notes=notes, names=_names(y, cohort["outcome"]), prevalence=prevalence),
+        Context(
+            notes=notes,
+            names=_names(y, cohort["outcome"], positive not in (None, max(values))),
+            prevalence=prevalence,
+        ),
     )
 
 
-def _names(y: Any, outcome: str) -> Names:
+def _outcomes(values: list[Any]) -> list[float]:
+    if isinstance(values[0], str):
+        raise InputError("With continuous=True, y must hold only numbers.")
+    return values
+
+
+def _labels(values: list[Any], positive: Any) -> list[int]:
+    """Code the patients as 1. Neither the alphabet nor codes of 1 and 2 say who they are."""
+    if len(levels := sorted(set(values))) != 2:
+        hint = " To predict a number, set continuous=True." if len(levels) > 2 else ""
+        raise InputError(f"y must hold two values, but holds {len(levels)}.{hint}")
+    if positive is None and levels in ([0, 1], [-1, 1]):
+        positive = 1
+    if positive not in levels:
+        choices = " or ".join(f"positive={level!r}".removesuffix(".0") for level in levels)
+        raise InputError(f"Say which value of y the patients have: {choices}.")
+    return [int(value == positive) for value in values]
+
+
+def _names(y: Any, outcome: str, lesser_is_positive: bool) -> Names:
     if outcome:
         return Names(columns={}, values={}, contrast={"outcome": outcome})
-    negative, positive = ([f"{v:g}" if isinstance(v, float) else str(v)] for v in np.unique(y))
+    levels = np.unique(y)[:: -1 if lesser_is_positive else 1]
+    negative, positive = ([f"{v:g}" if isinstance(v, float) else str(v)] for v in levels)
     contrast = name_groups(str(getattr(y, "name", None) or "y"), positive, negative)
     return Names(columns={}, values={}, contrast=contrast)
 

@@ -59,7 +59,7 @@ def study(tmp_path_factory):
     )
     confounds.loc[:2, "age"] = np.nan
     result = psyfold.evaluate(
-        X, np.array([MARKUP, "patient"])[y], confounds, methods="ridge", outer=3
+        X, np.array([MARKUP, "patient"])[y], confounds, methods="ridge", outer=3, positive="patient"
     )
     result.summary["about"] = {"title": "Morphometry", "sentences": [], "limits": {}}
     for name, table in result.tables.items():

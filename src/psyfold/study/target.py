@@ -3,16 +3,14 @@
 Jobs import this. A target's metrics, test and words are in statistics/targets.py, by its name.
 """
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from psyfold.arrays import Flags, Floats, Integers
-from psyfold.errors import InputError
 from psyfold.methods.weights import decorrelating_weights, overlap_weights
 from psyfold.study.cohort import Cohort
 
@@ -31,10 +29,6 @@ class Target(ABC):
     @abstractmethod
     def lacking(self, cell: str) -> str:
         """Say why a subject with this cell is left out."""
-
-    @abstractmethod
-    def labels_of(self, values: Sequence[Any]) -> list[Any]:
-        """Turn the `y` of a Python caller into labels."""
 
     @abstractmethod
     def known(self, labels: ArrayLike) -> Flags:
@@ -77,13 +71,6 @@ class TwoGroups(Target):
     def lacking(self, cell: str) -> str:
         return f"label '{cell}' is neither positive nor negative" if cell else "no label"
 
-    def labels_of(self, values: Sequence[Any]) -> list[int]:
-        levels, labels = np.unique(values, return_inverse=True)
-        if len(levels) != 2:
-            hint = " To predict a number, set continuous=True." if len(levels) > 2 else ""
-            raise InputError(f"y must hold two values, but holds {len(levels)}.{hint}")
-        return labels.tolist()
-
     def known(self, labels: ArrayLike) -> Flags:
         return np.asarray(labels) != self.unknown
 
@@ -108,11 +95,6 @@ class Outcome(Target):
 
     def lacking(self, cell: str) -> str:
         return "no outcome"
-
-    def labels_of(self, values: Sequence[Any]) -> list[float]:
-        if not all(isinstance(value, float) and math.isfinite(value) for value in values):
-            raise InputError("With continuous=True, y must hold only numbers.")
-        return list(values)
 
     def known(self, labels: ArrayLike) -> Flags:
         return ~np.isnan(np.array(labels, float))

@@ -81,6 +81,7 @@ def test_site_effects_alone_leave_the_auc_at_chance():
         ({"y": np.arange(N) % 3}, "two values"),
         ({"y": np.where(Y, 1, np.nan)}, "y has a missing value"),
         ({"X": PEOPLE}, "only numbers"),
+        ({"X": np.tile(X[:60], (2, 1))}, "hold the same data.*0 and 60"),
         ({"X": X.assign(group=Y)}, "the label under another name"),
         ({"confounds": PEOPLE.rename(index=str.upper)}, "same subjects"),
         ({"methods": ["rigde"]}, "Did you mean 'ridge'"),

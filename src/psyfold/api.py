@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from psyfold.errors import InputError, did_you_mean
+from psyfold.errors import InputError, did_you_mean, some
 from psyfold.evaluation.dataset import join, measured
 from psyfold.evaluation.folds import Design, Fits, fit_folds
 from psyfold.evaluation.preparation import Scaler
@@ -18,6 +18,7 @@ from psyfold.evaluation.saved import Origin, SavedModel
 from psyfold.features import Block, Features
 from psyfold.knowledge.gather import Request, informed
 from psyfold.methods.registry import METHODS
+from psyfold.sources.duplicates import find_copies
 from psyfold.statistics.assess import Context, MethodRun, assess
 from psyfold.statistics.result import Result
 from psyfold.study import design
@@ -268,6 +269,12 @@ def _checked(
     names = np.array([name for _, name in table.keys])
     columns = dict(zip(names[few].tolist(), values.T[few].tolist(), strict=True))
     design.check_columns(cohort, columns, log)
+    ids, units = cohort["ids"], cohort["families"] or cohort["ids"]
+    if copies := [f"{ids[a]} and {ids[b]}" for a, b in find_copies(values) if units[a] != units[b]]:
+        log.refuse(
+            f"These rows of X hold the same data, apart from any rounding or rescaling: "
+            f"{some(copies)}. Keep one of each, or give them the same `family`."
+        )
     if log.problems:
         raise InputError(*log.problems)
     return design.with_folds_chosen(validation, cohort), log.notes

@@ -166,6 +166,8 @@ rule external:
         runtime=minutes,
     params:
         script=script("external"),
+        knowledge=setting("knowledge"),
     shell:
         "{params.script:q} --external {input.external:q} --features {input.features:q} "
-        "--models {input.models:q} --summary {input.summary:q} 2> {log:q}"
+        "--models {input.models:q} --summary {input.summary:q} "
+        "--knowledge {params.knowledge:q} 2> {log:q}"

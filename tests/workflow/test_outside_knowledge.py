@@ -32,11 +32,14 @@ def study(tmp_path):
     people(1).to_csv(tmp_path / "others.csv")
     EFFECT.rename("difference").to_csv(tmp_path / "effects.csv", index_label="feature")
 
-    def load(**keys):
+    def load(external=None, **keys):
         analysis = {"kind": "morphometry", "format": "table", "path": "cohort.csv"}
         analysis |= {"features": {"thickness": "lh_*"}, "methods": "adaptive"} | keys
         cohort = {"table": "cohort.csv", "label": "group", "positive": "P", "negative": "C"}
-        content = {"cohort": cohort, "analyses": {"anatomy": analysis}}
+        content = {
+            "cohort": cohort | {"external": external or {}},
+            "analyses": {"anatomy": analysis},
+        }
         (tmp_path / "study.yaml").write_text(yaml.safe_dump(content))
         return load_study(tmp_path / "study.yaml")
 
@@ -79,6 +82,19 @@ def test_the_built_in_reference_is_the_default_but_not_for_a_change(study):
 def test_check_names_each_mistake(study, keys, message):
     with pytest.raises(InputError, match=message):
         check_contents(plan_study(study(**keys)))
+
+
+@pytest.mark.parametrize("key", ["reference", "expected"])
+def test_nothing_may_be_known_from_the_external_subjects(study, tmp_path, key):
+    theirs = people(3).rename(index=lambda name: name.replace("sub", "new"))
+    both = pd.concat([people(0).assign(wave=1), theirs.assign(wave=2)])
+    both.assign(group=[*"CP"] * 40).to_csv(tmp_path / "cohort.csv")
+    check_contents(plan_study(study({"wave": 2}, reference="others.csv", expected="effects.csv")))
+    effects = (theirs[Y == 1].mean() - theirs[Y == 0].mean()) / theirs.std()
+    given = theirs if key == "reference" else effects.rename("difference").rename_axis("feature")
+    given.to_csv(tmp_path / "theirs.csv")
+    with pytest.raises(InputError, match=r"cohort.external.*this cohort"):
+        check_contents(plan_study(study({"wave": 2}, **{key: "theirs.csv"})))
 
 
 def test_a_result_says_what_was_known_and_cannot_be_its_own_expected_effects():

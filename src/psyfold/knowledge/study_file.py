@@ -4,12 +4,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from psyfold.evaluation.dataset import join, measured
+from psyfold.features import Features
 from psyfold.knowledge.expected import Effects
 from psyfold.knowledge.gather import Request, informed
 from psyfold.knowledge.leaks import earlier_subjects
 from psyfold.reading.table import read_table
 from psyfold.sources.base import Source, SourceInputs
+from psyfold.study.cohort import Cohort
+from psyfold.study.target import target_of
 
 if TYPE_CHECKING:
     from psyfold.study.schema import Study
@@ -49,13 +54,21 @@ def problems_with(requests: Mapping[str, Request], results: Path) -> Iterator[st
             yield f"{path} does not exist. Correct `reference` or `expected`."
 
 
+def refuse_leaks(table: Features, cohort: Cohort, requests: Mapping[str, Request]) -> None:
+    """Raise if a request's files came from these subjects, where enough have labels to test on."""
+    target, labels = target_of(cohort), np.array(measured(cohort, table)["labels"])
+    table = table.of(target.known(labels))
+    if min(target.counts(labels[target.known(labels)]).values()) >= target.fewest:
+        informed(table, requests, join(table, measured(cohort, table)))
+
+
 def check_knowledge(requests: Mapping[str, Request], source: Source, inputs: SourceInputs) -> None:
     """Raise what the features' job would, as far as that can be known without measuring anyone."""
     if not any(files_of(requests)):
         return
     if source.name == "morphometry":
         table = source.gather(inputs.subjects, inputs.recipe, inputs.limits)[0]
-        informed(table, requests, join(table, measured(inputs.cohort, table)))
+        refuse_leaks(table, inputs.cohort, requests)
         return
     for request in requests.values():
         if isinstance(request.reference, Path):

@@ -1,7 +1,10 @@
 """`cohort.external`: subjects who are set apart before anything is decided from the cohort."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
+from psyfold.errors import InputError
 from psyfold.study.cohort import Cohort, stacked
 from psyfold.study.cohort_table import CohortTable, read_cohort
 from psyfold.study.columns import cohort_column, usual_occasion
@@ -10,6 +13,16 @@ from psyfold.study.rescans import refuse_rescans
 from psyfold.study.schema import CohortSettings
 from psyfold.study.subsets import choose, meeting_external
 from psyfold.study.values import recoded
+
+
+@contextmanager
+def among_external() -> Iterator[None]:
+    """Say of any problem that it concerns these subjects."""
+    try:
+        yield
+    except InputError as error:
+        problems = (f"Among `cohort.external`: {why.removesuffix('.')}." for why in error.problems)
+        raise InputError(*problems) from None
 
 
 def read_external(settings: CohortSettings, log: InputLog) -> CohortTable | None:

@@ -18,7 +18,12 @@ from psyfold.study import design
 from psyfold.study.cohort import Cohort, only
 from psyfold.study.cohort_table import CohortTable, read_cohort
 from psyfold.study.columns import SelectedVisit, gather_people
-from psyfold.study.external import read_external, refuse_shared_people, without_relatives
+from psyfold.study.external import (
+    among_external,
+    read_external,
+    refuse_shared_people,
+    without_relatives,
+)
 from psyfold.study.input_log import InputLog
 from psyfold.study.loading import StudyFileError
 from psyfold.study.other_labels import groups_of, read_others
@@ -164,7 +169,10 @@ def check_contents(plans: dict[str, Plan]) -> None:
         for each in filter(None, (plan, plan.others, plan.external)):
             problems += each.source.check_contents(each.found)
         try:
-            check_knowledge(requests_of(plan.study, plan.name), plan.source, plan.found)
+            check_knowledge(requests := requests_of(plan.study, plan.name), plan.source, plan.found)
+            if plan.external:
+                with among_external():
+                    check_knowledge(requests, plan.source, plan.external.found)
             if atlas := getattr(plan.settings, "atlas", None):
                 from psyfold.sources.images.atlas import load_atlas
 

@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from psyfold import __version__
-from psyfold.errors import InputError
 from psyfold.evaluation.saved import SavedModel
 from psyfold.features import Features
 from psyfold.files import read_json
+from psyfold.knowledge.gather import Request
+from psyfold.knowledge.study_file import refuse_leaks, requests_of
 from psyfold.ownership import checksum
 from psyfold.statistics.result import EXTERNAL, SUMMARY
 from psyfold.workflow import fingerprints
 from psyfold.workflow.costs import table_cost
 from psyfold.workflow.steps import subject
+from psyfold.workflow.steps.features import as_setting
 
 if TYPE_CHECKING:
     from psyfold.workflow.plan import Plan
@@ -65,7 +67,7 @@ def add(
         "external",
         plan.name,
         inputs,
-        {},
+        {"knowledge": as_setting(planner, requests_of(plan.study, plan.name))},
         max(table_cost(plan), table_cost(new)),
         modules=plan.source.modules(new.found.recipe),
         destination=f"{plan.name}/{EXTERNAL}",
@@ -73,11 +75,19 @@ def add(
     ).file(SUMMARY)
 
 
-def run(folder: Path, external: Path, features: Path, models: list[Path], summary: Path) -> None:
+def run(
+    folder: Path,
+    external: Path,
+    features: Path,
+    models: list[Path],
+    summary: Path,
+    knowledge: dict[str, Any],
+) -> None:
     from psyfold.prediction.assess import assess_new, gather_for
     from psyfold.prediction.comparing import copies_among, read_profile
     from psyfold.report.prediction_report import write_prediction
     from psyfold.statistics.assess import Context
+    from psyfold.study.external import among_external
 
     new, saved = read_json(external), [SavedModel.load(path) for path in models]
     table, quality = gather_for(saved[0], new["subjects"], new["recipe"], new["limits"])
@@ -85,13 +95,13 @@ def run(folder: Path, external: Path, features: Path, models: list[Path], summar
     context = Context(**new["context"], outliers=quality["outliers"])
     copies = copies_among(table, Features.load(features), new["measurements"])
     profile = read_profile(models[0], summary.with_name("models"))
-    try:
+    with among_external():
+        if knowledge["files"]:
+            requests = {part: Request(*values) for part, values in knowledge["parts"].items()}
+            refuse_leaks(table, new["cohort"], requests)
         result = assess_new(
             saved, profile, table, new["cohort"], new["site"], context, copies=copies
         )
-    except InputError as error:
-        problems = (f"Among `cohort.external`: {why.removesuffix('.')}." for why in error.problems)
-        raise InputError(*problems) from None
     names = [f"../models/{model.procedure.method}.npz" for model in saved]
     provenance = {
         "models": dict(zip(names, map(checksum, models), strict=True)),

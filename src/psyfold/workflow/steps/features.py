@@ -35,10 +35,6 @@ def add(
     like: str | None = None,
 ) -> str:
     """The others' table is made `like` the analysis's, and its quality data covers both."""
-
-    def given(value: Any) -> Any:
-        return planner.given(value) if isinstance(value, Path) else value
-
     requests = {} if like else requests_of(plan.study, plan.name)
     expects = any(request.expected for request in requests.values())
     inputs = {
@@ -52,13 +48,7 @@ def add(
     settings = {
         "source": plan.settings.source,
         "limits": plan.found.limits,
-        "knowledge": {
-            "parts": {
-                part: [given(reference), [*map(given, expected)], site]
-                for part, (reference, expected, site) in requests.items()
-            },
-            "files": [*map(given, files_of(requests))],
-        },
+        "knowledge": as_setting(planner, requests),
     }
     modules = plan.source.modules(plan.found.recipe)
     unused = [] if expects else ["psyfold.statistics.regions"]  # which checks expected effects
@@ -66,6 +56,17 @@ def add(
         "features", "", inputs, settings, table_cost(plan), modules=modules, unused=unused
     )
     return job.file(TABLE)
+
+
+def as_setting(planner: "Planner", requests: dict[str, Request]) -> dict[str, Any]:
+    def given(value: Any) -> Any:
+        return planner.given(value) if isinstance(value, Path) else value
+
+    parts = {
+        part: [given(reference), [*map(given, expected)], site]
+        for part, (reference, expected, site) in requests.items()
+    }
+    return {"parts": parts, "files": [*map(given, files_of(requests))]}
 
 
 def run(

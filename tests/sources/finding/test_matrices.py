@@ -24,10 +24,10 @@ MATRICES = {"format": "matrices", "path": "fc/{subject}.npy"}
 
 
 def covariance(seed, volumes=60):
-    """The first two regions are strongly coupled, except in subject 3."""
+    """The first two regions are strongly coupled, except with the seed 0."""
     noise = np.random.default_rng(seed).normal(size=(9, volumes))
     series = noise[1:] + 0.5 * noise[0]
-    series[1] += series[0] * (0 if seed == 3 else 3)
+    series[1] += series[0] * (3 if seed else 0)
     return np.cov(series * np.arange(5, 13)[:, None])
 
 
@@ -156,12 +156,48 @@ def test_every_form_gives_the_same_correlations(folder, form):
 
 def test_the_user_can_say_what_the_values_cannot(folder):
     cohort(folder, lambda seed: with_diagonal(fisher(seed) / 3, 0))
-    assert "set `values: fisher-z`" in plan_study(folder.study(**MATRICES))["a"].about["outline"][1]
     table, _ = folder.gather(values="fisher-z", **MATRICES)
     np.testing.assert_allclose(table.values[0], np.tanh(fisher(1) / 3)[BELOW], atol=1e-6)
     assert "cannot hold covariances" in folder.problem(values="covariance", **MATRICES)
     with pytest.raises(ValidationError, match="remove `measure`"):
         folder.study(measure="falff", **MATRICES)
+
+
+@pytest.mark.parametrize(
+    ("make", "diagonal"),
+    [
+        (lambda seed: fisher(seed) / 3, 0),
+        (lambda seed: fisher(seed) / 3, np.nan),
+        (lambda seed: covariance(seed) * 1e-4, 0),
+        (lambda seed: 3 * correlation(seed), 0),
+        (correlation, np.inf),
+    ],
+    ids=["weak z", "weak z with NaN", "small covariances", "covariances like z", "r with Inf"],
+)
+def test_edges_that_their_diagonal_does_not_explain_are_asked_about(folder, make, diagonal):
+    cohort(folder, lambda seed: with_diagonal(make(seed), diagonal))
+    assert "Set `values` to correlation or fisher-z" in folder.problem(**MATRICES)
+    np.testing.assert_allclose(
+        folder.gather(values="other", **MATRICES)[0].values[0], make(1)[BELOW], 1e-6
+    )
+
+
+def test_distances_are_no_z(folder):
+    cohort(folder, lambda seed: with_diagonal(9 / np.abs(correlation(seed)), np.inf))
+    table, _ = folder.gather(**MATRICES)
+    np.testing.assert_allclose(table.values[0], 9 / np.abs(correlation(1))[BELOW], 1e-6)
+
+
+def test_one_file_within_one_is_z_only_if_it_fits_the_others_as_such(folder):
+    def z(seed):
+        matrix = with_diagonal(fisher(seed), 0)
+        return matrix / matrix.max() * (0.85 + seed / 10)
+
+    cohort(folder, z)
+    table, _ = folder.gather(**MATRICES)
+    np.testing.assert_allclose(table.values[0], np.tanh(z(1))[BELOW], atol=1e-6)
+    cohort(folder, lambda seed: np.tanh(z(seed)) if seed == 1 else z(seed))
+    assert "sub-01.npy seems to hold correlations" in folder.problem(**MATRICES)
 
 
 def test_counts_and_mixtures_are_used_only_when_asked(folder):
@@ -284,12 +320,14 @@ def test_new_subjects_are_measured_as_the_models_were(folder):
     source, model = plan.source, plan.found
     folder.enrol(folder.ids[:1])
     for make, settings in [
-        (lambda _: with_diagonal(fisher(3), 0), {}),
-        (lambda _: with_diagonal(correlation(3), 0), {"values": "correlation"}),
-        (lambda _: covariance(3), {}),
+        (lambda _: with_diagonal(fisher(0), 0), {}),
+        (lambda _: with_diagonal(correlation(0), 0), {"values": "correlation"}),
+        (lambda _: covariance(0), {}),
     ]:
         table, _ = for_the_model(make, **settings)
-        np.testing.assert_allclose(table.values[0], correlation(3)[BELOW], atol=1e-6)
+        np.testing.assert_allclose(table.values[0], correlation(0)[BELOW], atol=1e-6)
+    uneven = np.diag(np.linspace(0.9, 1.2, 8))  # a diagonal that the model has not met
+    assert "Set `values`" in for_the_model(lambda _: correlation(0) - uneven)[0]
     assert "not positive definite" in for_the_model(indefinite)[1]["exclusions"]["sub-01"]
     assert "needs correlations" in for_the_model(covariance, values="other")[0]
     assert "the model's regions" in for_the_model(lambda _: covariance(3)[1:, 1:])[0]

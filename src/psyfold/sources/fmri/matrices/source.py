@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from psyfold.study.schema import Fmri
 
 _SAMPLED_EDGES = 64
+# The largest z differs by over 0.1 between people, so it cannot keep this near 1 and never pass it.
+_NEAR_ONE, _FEWEST_NEAR_ONE = 0.9, 5
 _WORDS = {
     CORRELATION: "correlations",
     FISHER: "Fisher's z",
@@ -62,6 +64,7 @@ class MatrixSummary(TypedDict):
     covariates: list[str]
     diagonal: str
     kind: str  # by its own evidence; empty without values
+    largest: float  # edge, in size
     has_tangent: dict[str, bool]  # for each kind that it could be
     sample: list[float]  # of its edges
 
@@ -90,14 +93,20 @@ class MatricesSource(Source):
         scans = {subject: scans[subject] for subject in cohort["ids"] if subject in scans}
         audit_acquisition(cohort, scans, search.sidecars, log)
         recipe = MatrixRecipe(regions=[], values={}, tangent=True)
+        doubts: dict[str, str] = {}
         with log.catching():
             if owners := {path: subject for subject, paths in scans.items() for path in paths}:
-                recipe = _recipe(settings, {path: summaries[path] for path in owners}, owners, log)
+                files = {path: summaries[path] for path in owners}
+                recipe = _recipe(settings, files, owners, log)
+                doubts = {} if settings.values else dict(_doubts(files, recipe["values"]))
+                for doubt in doubts.values() if cohort_table.labelled else ():
+                    log.refuse(f"{doubt}.")
                 _refuse_copies(
                     {s: summaries[paths[0]] for s, paths in scans.items()}, settings.path
                 )
         limits = settings.model_dump(include={"max_mean_fd", "min_coverage"})
-        scope = {"motion_column": by_column, "stated": bool(settings.values)}
+        scope: dict[str, Any] = {"motion_column": by_column, "stated": bool(settings.values)}
+        scope |= {"doubts": doubts} if doubts else {}  # only of new subjects, so never in a model
         return SourceInputs(cohort, recipe, scans, limits, scope)
 
     def files(self, subject: list[str]) -> list[str]:
@@ -128,14 +137,12 @@ class MatricesSource(Source):
         recipe, edges = inputs.recipe, self.width(inputs.recipe)
         kinds, count = sorted(set(recipe["values"].values())), len(recipe["regions"])
         held = listed(_WORDS[kind] for kind in kinds)
-        assumed = recipe["values"].get("blank") == CORRELATION and not settings.values
         return SourceDescription(
             title="Resting-state connectivity",
             outline=[
                 f"features: {edges:,} edges between {count} regions, "
                 + ("in tangent space" if recipe["tangent"] else "as they are"),
-                f"matrices of {held}"
-                + assumed * f"; if they are Fisher's z, set `values: {FISHER}`",
+                f"matrices of {held}",
             ],
             sentences=[
                 f"The input was matrices of {held} between {count} regions, which had been "
@@ -155,6 +162,8 @@ class MatricesSource(Source):
         self, recipe: MatrixRecipe, scope: Mapping[str, Any], new: SourceInputs
     ) -> Iterator[str]:
         yield from other_regions(recipe["regions"], new.recipe["regions"])
+        doubts = new.scope.get("doubts", {})  # the model settles them for matrices like its own
+        yield from (doubts[diagonal] for diagonal in doubts if diagonal not in recipe["values"])
         unscaled, also_new = (OTHER in made["values"].values() for made in (recipe, new.recipe))
         if unscaled != also_new:
             yield (
@@ -176,6 +185,7 @@ def summarise_matrix(path: Path) -> MatrixSummary:
     names, matrix, covariates = read_matrix(path)
     diagonal, kind = values.recognise(matrix)
     edges = values.edges_of(matrix)
+    largest = float(np.abs(edges[np.isfinite(edges)]).max(initial=0))
     kinds = {kind, FISHER} if (np.abs(edges) > 1.001).any() else {kind, FISHER, CORRELATION}
     kinds |= {COVARIANCE} if values.is_covariance(matrix) else set()
     return MatrixSummary(
@@ -183,6 +193,7 @@ def summarise_matrix(path: Path) -> MatrixSummary:
         covariates=covariates,
         diagonal=diagonal,
         kind=kind if np.isfinite(edges).any() else "",
+        largest=largest,
         has_tangent={kind: values.has_tangent(values.converted(matrix, kind)) for kind in kinds},
         sample=edges[:: 1 + len(edges) // _SAMPLED_EDGES].tolist(),
     )
@@ -257,14 +268,48 @@ def _kinds(
     kinds = {}
     for diagonal, paths in grouped(files, lambda path: files[path]["diagonal"]).items():
         by_kind = grouped(paths, lambda path: files[path]["kind"])
-        # Many within ±1 may be correlations from another tool, which tanh would spoil.
-        if FISHER in by_kind and 0 < 3 * len(by_kind.get(CORRELATION, [])) < len(paths):
+        weak, strong = (
+            [files[path]["largest"] for path in by_kind.get(kind, [])]
+            for kind in (CORRELATION, FISHER)
+        )
+        if _are_weaker_z(weak, strong):
             note = "These matrices stay within ±1, but were read as Fisher's z like the others"
             log.note(note, *(owners[path] for path in by_kind.pop(CORRELATION)))
         if len(by_kind) > 1:
             raise mixture
         [kinds[diagonal]] = by_kind
     return kinds
+
+
+def _are_weaker_z(weak: list[float], strong: list[float]) -> bool:
+    """Whether a few files' largest edges are more like the others' z than like its correlation."""
+    if not 0 < 2 * len(weak) < len(strong):
+        return False
+    own, usual = np.median(weak), np.median(strong)
+    return bool(usual - own < np.arctanh(min(own, 0.999)) - usual)
+
+
+def _doubts(files: dict[str, MatrixSummary], kinds: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield each form of diagonal whose edges do not bear out their kind, with the question."""
+    filled = (path for path in files if files[path]["kind"])
+    for diagonal, paths in grouped(filled, lambda path: files[path]["diagonal"]).items():
+        kind, largest = kinds[diagonal], [files[path]["largest"] for path in paths]
+        near_one = float(np.median(largest)) > _NEAR_ONE and max(largest) <= 1.001
+        bounded = near_one and len(paths) >= _FEWEST_NEAR_ONE
+        if kind == CORRELATION:
+            doubtful = diagonal != "ones" and not bounded
+        elif diagonal == "infinite":
+            doubtful = kind == FISHER and bounded
+        else:  # covariances of this size do not turn into a matrix of correlations
+            valid = [files[path]["has_tangent"][FISHER] for path in paths]
+            doubtful = kind == FISHER and 2 * sum(valid) < len(valid)
+        if doubtful:
+            yield (
+                diagonal,
+                f"{paths[0]} has edges up to {largest[0]:.2g}, and its diagonal does not show "
+                f"whether they are correlations or Fisher's z. Set `values` to {CORRELATION} or "
+                f"{FISHER}, or to {OTHER} to use them as they are",
+            )
 
 
 SOURCE = MatricesSource()

@@ -31,8 +31,8 @@ def recognise(matrix: Floats) -> tuple[str, str]:
         return "blank", by_size
     if np.allclose(diagonal, 1, atol=1e-4):
         return "ones", by_size
-    if np.isinf(diagonal).any():
-        return "infinite", FISHER
+    if np.isinf(diagonal).any():  # a matrix of distances has that too
+        return "infinite", FISHER if like_z else OTHER
     uniform = len(set(diagonal.round(2))) <= min(4, len(diagonal) / 2)
     capped = _CAPPED_Z[0] < diagonal.min() and diagonal.max() < _CAPPED_Z[1]
     if uniform and capped and like_z and has_tangent(np.tanh(matrix)):

@@ -6,6 +6,7 @@ import pytest
 
 from psyfold.errors import InputError
 from psyfold.sources.base import MEASUREMENT
+from psyfold.sources.images.grids import other_template
 from psyfold.workflow.plan import check_contents, plan_study
 
 IDS = [f"s{n}" for n in range(8)]
@@ -44,3 +45,19 @@ def test_a_scale_that_is_divided_out_or_could_be_atrophy_passes(folder, kind, fa
     plans = planned(folder, kind, {"s2": factor})
     check_contents(plans)
     assert plans["a"].cohort["ids"] == IDS
+
+
+def test_maps_in_a_small_unnamed_template_get_no_mni_names(folder):
+    def template(name, radii):
+        affine = nib.affines.from_matvec(6 * np.eye(3), (-90, -126, -72))
+        places = nib.affines.apply_affine(affine, np.indices((31, 37, 31)).T).T
+        brain = (((places.T - (0, -17, 10)) / radii).T ** 2).sum(axis=0) < 1
+        for n, subject in enumerate(folder.ids):
+            values = brain * np.random.default_rng(n).uniform(1, 2, brain.shape) * (n > 0)
+            nib.Nifti1Image(values, affine).to_filename(folder.root / name.format(subject=subject))
+        plan = plan_study(folder.study(format="maps", path=name))["a"]
+        return other_template(plan.source.blocks(plan.found.recipe))
+
+    assert template("{subject}.nii", (72, 90, 76)) is None
+    assert template("{subject}.nii", (58, 72, 60)) == "unknown space"
+    assert template("{subject}_space-MNI152.nii", (58, 72, 60)) is None

@@ -162,7 +162,7 @@ def test_different_trs_need_one_upper_frequency(folder):
 def test_the_grid_is_3_mm_ras_over_the_same_field(folder, shape, given):
     images(folder, shape=shape, affine=given)
     expected = {"shape": [5, 7, 5], "affine": affine([3, 3, 3], [-6, -9, -6]).tolist()}
-    assert folder.plan(**IMAGES)["recipe"]["grid"] == expected
+    assert folder.plan(**IMAGES)["recipe"]["grid"] == expected | {"template": "unknown space"}
 
 
 def test_another_grid_is_resampled_and_another_space_is_named(folder):
@@ -175,7 +175,7 @@ def test_another_grid_is_resampled_and_another_space_is_named(folder):
     plan = folder.plan(**IMAGES)
     assert plan["recipe"]["grid"]["shape"] == [4, 5, 4]
     assert list(plan["exclusions"]) == ["sub-07", "sub-08"]
-    assert plan["notes"] == ["On another grid than the others, so resampled: sub-01."]
+    assert plan["notes"][0] == "On another grid than the others, so resampled: sub-01."
 
 
 def test_images_in_native_space_are_refused(folder):
@@ -329,7 +329,7 @@ def test_a_header_tr_of_one_second_is_asked_for(folder):
         folder.image(f"{subject}.nii", 150, tr=1)
     scans = {"format": "preprocessed", "path": "{subject}.nii"}
     assert "only its header gives a TR, of 1 s" in folder.problem(**scans)
-    assert folder.plan(tr=1, **scans)["notes"] == []
+    assert "TR" not in str(folder.plan(tr=1, **scans)["notes"])
     for subject in folder.ids:
         folder.write(f"{subject}.json", {"RepetitionTime": 1})
     assert folder.plan(**scans)["scans"]["sub-01"]["runs"][0]["tr"] == 1

@@ -7,7 +7,7 @@ from nilearn.datasets import load_mni152_brain_mask, load_mni152_gm_template
 from nilearn.image import resample_img, smooth_img
 
 from psyfold.features import Block
-from psyfold.sources.images.grids import rest_grid
+from psyfold.sources.images.grids import rest_grid, spans_mni_brain
 from psyfold.sources.maps.one_subject import is_mni, measure_maps, spills_over
 
 GRIDS = {  # shape, and the first voxel's place
@@ -105,6 +105,14 @@ def test_another_template_shows_in_the_grey_matter(grey, tmp_path, size, forward
     moved = nib.affines.from_matvec(size * np.eye(3), (0, forward, 0)) @ grey["DPABI"].affine
     nib.Nifti1Image(grey["DPABI"].get_fdata(), moved).to_filename(tmp_path / "map.nii")
     assert spills_over(tmp_path / "map.nii") == (size > 1 or forward > 0)
+
+
+@pytest.mark.parametrize("tool", GRIDS)
+@pytest.mark.parametrize(("size", "forward"), [(1, 0), (0.87, 0), (0.7, 0), (1, 18)])
+def test_a_smaller_or_shifted_template_is_not_mni(grey, tmp_path, tool, size, forward):
+    moved = nib.affines.from_matvec(size * np.eye(3), (0, forward, 0)) @ grey[tool].affine
+    nib.Nifti1Image(grey[tool].get_fdata(dtype="f4"), moved).to_filename(tmp_path / "map.nii")
+    assert spans_mni_brain(tmp_path / "map.nii") == ((size, forward) == (1, 0))
 
 
 def test_mni_coordinates_are_known_from_the_header(grey):

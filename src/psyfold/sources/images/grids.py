@@ -14,11 +14,15 @@ from psyfold.arrays import Floats
 from psyfold.errors import InputError, brief
 from psyfold.features import Block, Grid
 from psyfold.sources.images.headers import Header
+from psyfold.sources.images.nifti import Image
 from psyfold.study.input_log import InputLog
 
 VOXEL_MM = 3.0
 MAX_FIELD_MM = 600
 NATIVE_SPACES = ("T1w", "T2w", "anat", "func", "boldref", "orig", "scanner", "individual", "native")
+UNKNOWN_SPACE = "unknown space"
+# In mm: 1% of the MNI brain lies to the left of and behind the first, and beyond the second.
+_MNI_ENDS, _MOST_SHORT = np.array([[-64, -96], [64, 64]]), 6
 _TALAIRACH = 3  # NIfTI's code
 _ADULT_MNI = re.compile(r"mni(?!pediatric|infant)|icbm(?!452)|ixi549|colin|standard", re.IGNORECASE)
 
@@ -94,8 +98,23 @@ def template_of(images: list[tuple[Path, Header]]) -> str | None:
     return next(iter(examples), "Talairach" if talairach else None)
 
 
+def spans_mni_brain(path: Path) -> bool | None:
+    """Whether the signal reaches that brain's sides, front and back; None without any signal."""
+    image = Image(path)
+    step = max(1, round(np.cbrt(np.prod(image.grid["shape"]) / 300_000)))
+    stored = next(image.stored_volumes())[::step, ::step, ::step]
+    sizes = np.abs(np.nan_to_num(stored * image.slope + image.intercept, posinf=0, neginf=0))
+    if not sizes.any():
+        return None
+    signal = sizes > sizes[sizes >= sizes.mean() / 2].mean() / 4
+    axes, origin = np.hsplit(np.array(image.grid["affine"])[:2], [3])
+    ends = np.quantile(step * np.argwhere(signal) @ axes.T + origin.T, [0.01, 0.99], axis=0)
+    short = (_MNI_ENDS - ends) * np.sign(_MNI_ENDS)
+    return bool((short <= _MOST_SHORT + step * np.abs(axes).max() / 2).all())
+
+
 def is_mni_template(template: str | None) -> bool:
-    """Whether adult MNI coordinates and atlases apply. An unnamed template is taken to be one."""
+    """Whether adult MNI coordinates and atlases apply. None is an unnamed one that fits."""
     return template is None or bool(_ADULT_MNI.match(template))
 
 
@@ -118,7 +137,9 @@ def differences(
 
 
 def _other_space(model: Grid, study: Grid) -> Iterator[str]:
-    theirs, mine = model.get("template"), study.get("template")
+    # Earlier models, and a few new subjects, cannot show whether an unnamed template is MNI.
+    names = (grid.get("template") for grid in (model, study))
+    theirs, mine = (None if name == UNKNOWN_SPACE else name for name in names)
     boxes = (_box(g["shape"], g["affine"]) for g in (model, study))
     if theirs != mine and ((theirs and mine) or not is_mni_template(theirs or mine)):
         yield (

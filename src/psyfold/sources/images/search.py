@@ -8,7 +8,14 @@ from psyfold.features import Grid
 from psyfold.reading.opening import read_text
 from psyfold.sources.duplicates import refuse_duplicates
 from psyfold.sources.images.gather import motion_reason
-from psyfold.sources.images.grids import common_grid, grid_name, is_mni_template, template_of
+from psyfold.sources.images.grids import (
+    UNKNOWN_SPACE,
+    common_grid,
+    grid_name,
+    is_mni_template,
+    spans_mni_brain,
+    template_of,
+)
 from psyfold.sources.images.headers import Header, files_of, read_header
 from psyfold.sources.images.nifti import digest_of_voxels
 from psyfold.sources.patterns import expand
@@ -117,14 +124,23 @@ class FileSearch:
         headers = {subject: [header for _, header in scan] for subject, scan in images.items()}
         grid = common_grid(headers, self.log)
         self.grids = {subject: grid_name(scan[0]) for subject, scan in headers.items()}
-        if template:
+        if template := template or self._unless_mni([scan[0][0] for scan in images.values()]):
             grid["template"] = template
         if not is_mni_template(template):
-            self.log.note(
-                f"The images are in {template} space, not MNI, so coordinates are in that space "
-                "and only an `atlas` in it can name regions"
-            )
+            why = f"are in {template} space, not MNI"
+            if template == UNKNOWN_SPACE:
+                why = "neither span the adult MNI brain nor have `space-MNI152` in their names"
+            self.log.note(f"The images {why}, so only an `atlas` in their space can name regions")
         return grid
+
+    def _unless_mni(self, paths: list[Path]) -> str | None:
+        """Judge an unnamed template by a few images, since one may only have failed."""
+        spans = []
+        for path in paths[:3]:
+            spans.append(self.log.aside().read(spans_mni_brain, path))
+            if spans[-1]:
+                return None
+        return UNKNOWN_SPACE if False in spans else None
 
     def refuse_copies(self, images: dict[str, list[tuple[Path, Header]]]) -> None:
         """Refuse exact copies. Voxels are read only where the marks in the headers agree."""

@@ -21,7 +21,7 @@ from psyfold.sources.images.gather import (
     gather_measurements,
     load_measurements,
 )
-from psyfold.sources.images.grids import differences, is_mni_template
+from psyfold.sources.images.grids import UNKNOWN_SPACE, differences, is_mni_template
 from psyfold.sources.images.headers import Header, read_header
 from psyfold.sources.images.measurement import Measurement
 from psyfold.sources.images.nifti import Image, refuse_empty_mask, with_companions
@@ -68,7 +68,9 @@ class MapsSource(Source):
         with log.catching():
             if headers := _add_files(search, recipe, files):
                 recipe["grid"] = grid = search.place_images(headers)
-                recipe["brain"] = is_mni(grid) and is_mni_template(grid.get("template"))
+                template = grid.get("template")  # a smaller brain still lies within the MNI one
+                fits = template == UNKNOWN_SPACE or is_mni_template(template)
+                recipe["brain"] = fits and is_mni(grid)
                 # A model that was fitted on every voxel takes new maps without a mask.
                 if not (recipe["brain"] or settings.mask) and cohort_table.labelled:
                     log.refuse(

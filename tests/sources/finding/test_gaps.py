@@ -31,8 +31,7 @@ def thickness(folder, gaps):
         ("lh_insula_volume", RANDOM.exponential(size=40)),
         ("Left-Hippocampus", -RANDOM.uniform(1, 2, 40)),
         ("lh_frontal_lesion_volume", RANDOM.uniform(300, 900, 40)),
-        ("wmh_pct_ICV", RANDOM.uniform(0.2, 0.4, 40)),
-        ("clustering", RANDOM.normal(0.6, 0.03, 40)),
+        ("wmh_pct_ICV", RANDOM.uniform(0.1, 0.4, 40)),
         ("streamlines", [*RANDOM.integers(0, 3, 39), 99]),
     ],
 )
@@ -51,12 +50,26 @@ def test_a_load_over_head_size_is_no_head_size(folder):
 
 @pytest.mark.parametrize(
     ("name", "zeros", "kept"),
-    [("eTIV", "auto", 30), ("eTIV", "measured", 40), ("mine", "auto", 40), ("mine", "missing", 30)],
+    [
+        ("eTIV", "auto", 30),
+        ("eTIV", "measured", 40),
+        ("mine", "measured", 40),
+        ("mine", "missing", 30),
+    ],
 )
 def test_a_key_settles_zeros(folder, name, zeros, kept):
     folder.enrol(IDS, **{name: [0] * 10 + RANDOM.normal(1500, 90, 30).tolist()})
     plan, table = features(folder, path="cohort.tsv", zeros=zeros)
     assert (len(table.ids), "`zeros: " in str(plan.notes)) == (kept, zeros != "measured")
+
+
+@pytest.mark.parametrize("count", [1, 15])
+@pytest.mark.parametrize(("name", "usual"), [("fornix_FA", 0.45), ("tract_length", 80)])
+def test_zeros_far_from_the_rest_are_asked_about(folder, name, usual, count):
+    column = [0] * count + (usual * RANDOM.normal(1, 0.05, 40 - count)).round(3).tolist()
+    folder.enrol(IDS, **{name: column})
+    assert "`zeros: missing`" in folder.problem(path="cohort.tsv", features={"a": name})
+    assert features(folder, path="cohort.tsv", zeros="measured")[1].values[:, 0].tolist() == column
 
 
 def test_gaps_reach_the_fold_and_the_audit(folder):

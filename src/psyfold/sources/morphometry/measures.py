@@ -132,15 +132,16 @@ def _blank_codes(name: str, column: Floats, zeros: str, log: InputLog) -> None:
         log.note(f"{code:g} was taken for a missing value in", name)
     if 0 not in column or zeros == "measured":
         return
-    distance, others = clearance(column), column[column > 0]
-    apart = distance > TIGHT and len(set(others)) >= 5
-    # Many zeros are a finding, as is 0 in a fraction, unless FreeSurfer's export wrote them.
-    stray = apart and np.sum(column == 0) <= max(1, len(others) / 20) and others.max() > 1
-    if zeros == "missing" or stray or (distance > CLEAR and is_exported_size(name)):
+    distance = clearance(column)
+    if zeros == "missing" or (distance > CLEAR and is_exported_size(name)):
         column[column == 0] = np.nan
         log.note("0 was taken for a missing value (`zeros: measured` keeps it) in", name)
-    elif apart:
-        log.note("0 is far from the other values, but was kept (see `zeros: missing`) in", name)
+    elif distance > TIGHT and len(set(column[column > 0])) >= 5:
+        log.refuse(
+            f"'{name}' has zeros far from its other values. If they mark missing values, empty "
+            "those cells or set `zeros: missing`; if they are true, set `zeros: measured`.",
+            f"'{name}'",
+        )
 
 
 def _filled_columns(
@@ -260,7 +261,8 @@ def _regressors(
         if measure in records.faults:
             log.refuse(str(records.faults[measure]))
             continue
-        _blank_codes(measure, records.column(measure), "auto", log)
+        zeros = "auto" if is_exported_size(measure) else analysis.zeros  # no head has a size of 0
+        _blank_codes(measure, records.column(measure), zeros, log)
         values = records.column(measure)[list(rows.values())]
         regressors[name] = dict(zip(rows, values.tolist(), strict=True))
         for subject in (subject for subject, v in regressors[name].items() if math.isnan(v)):

@@ -81,7 +81,7 @@ def test_true_measures_raise_no_alarm(folder, columns):
         ["lHip", "rHip", "l3thVen", "bBst", "TIV", "GM", "WM", "CSF"],
         ["Precuneus_L", "Precuneus_R", "Heschl_L", "Heschl_R", "Vermis_3"],
         [*(f"f{n}" for n in range(9)), "ICV"],
-        ["Visual", "Limbic", "Default", "Salience"],
+        ["7Networks_LH_Vis_1", "7Networks_LH_Cont_OFC_1", "7Networks_RH_Default_PFCv_2"],
     ],
 )
 def test_an_unknown_score_stands_out_from_any_atlas(folder, names):
@@ -89,9 +89,23 @@ def test_an_unknown_score_stands_out_from_any_atlas(folder, names):
     columns = {name: RANDOM.normal(0.5, 0.04, 40) for name in names}
     folder.table("measures.tsv", id=IDS, **columns)
     assert set(folder.plan(**EVERYTHING)["measures"]["names"]) == set(names)
-    folder.table("measures.tsv", id=IDS, **columns, dprime=RANDOM.normal(2, 0.5, 40))
+    folder.table("measures.tsv", id=IDS, **columns, dprime=RANDOM.normal(0.5, 0.04, 40))
     assert 'Add "!dprime" to' in folder.problem(**EVERYTHING)
     assert "dprime" in folder.plan(features={"a": "**"})["measures"]["names"]
+
+
+@pytest.mark.parametrize("pattern", ["*", "*_mean"])
+def test_a_score_is_not_trusted_for_a_word_that_it_shares(folder, pattern):
+    folder.enrol(IDS)
+    names = [*(f"c{n}_mean" for n in range(9)), "recall_mean"]
+    folder.table("measures.tsv", id=IDS, **{name: RANDOM.normal(size=40) for name in names})
+    assert 'Add "!recall_mean" to' in folder.problem(features={"a": pattern})
+    assert folder.plan(features={"a": "c*"})["measures"]["names"] == names[:-1]
+
+
+def test_scores_of_both_hands_are_no_twins(folder):
+    sheet(folder, grip_L=RANDOM.normal(30, 5, 40), grip_R=RANDOM.normal(32, 5, 40))
+    assert 'Add "!grip_L", "!grip_R" to' in folder.problem(**EVERYTHING)
 
 
 def test_many_items_of_a_scale_are_no_series(folder):

@@ -53,7 +53,8 @@ def find_measures(analysis: Morphometry, cohort_table: CohortTable, log: InputLo
             log.exclude(subject, _absent(analysis))
         return Measures(occasions=everyone)
 
-    for name in dict.fromkeys(name for choice in chosen.values() for name in choice.taken):
+    # Doubtful columns get here only for new subjects, whose model may use them.
+    for name in dict.fromkeys(n for c in chosen.values() for n in (*c.taken, *c.doubtful)):
         _blank_codes(name, records.column(name), analysis.zeros, log)
     columns = [(entry, name) for entry, choice in chosen.items() for name in choice.taken]
     if cohort_table.labelled:
@@ -138,8 +139,9 @@ def _blank_codes(name: str, column: Floats, zeros: str, log: InputLog) -> None:
         log.note("0 was taken for a missing value (`zeros: measured` keeps it) in", name)
     elif distance > TIGHT and len(set(column[column > 0])) >= 5:
         log.refuse(
-            f"'{name}' has zeros far from its other values. If they mark missing values, empty "
-            "those cells or set `zeros: missing`; if they are true, set `zeros: measured`.",
+            f"'{name}' has zeros far from its other values. If they are true, set `zeros: "
+            "measured`. If not, empty those cells or, if no column has a true 0, set `zeros: "
+            "missing`.",
             f"'{name}'",
         )
 

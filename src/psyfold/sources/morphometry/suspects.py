@@ -1,8 +1,8 @@
 """Columns that a wildcard matches, but that may be no imaging.
 
-No list can hold every clinical score. So a wildcard that spells out nothing, such as `*`, needs a
-reason to trust a column: the name of a part or measure of the brain, a twin on the other side, or
-a place in the series that makes up most of the table.
+No list can hold every clinical score. So a wildcard that spells out no prefix, such as `*` or
+`*_mean`, needs a reason to trust a column: the name of a part or measure of the brain, a twin on
+the other side, or a place in the numbered series that makes up most of the table.
 """
 
 import re
@@ -13,23 +13,24 @@ import numpy as np
 from psyfold.arrays import Floats
 from psyfold.sources.morphometry.region_names import region_named
 from psyfold.sources.morphometry.spellings import is_exported_size
+from psyfold.study.ids import grouped
 
 TRUSTING = "**"  # the wildcard by which a user vouches for unknown names
 _SCORES = re.compile(
     r"(mmse|moca|cdr|adas|ravlt|panss|bprs|ham[ad]|hdrs|madrs|ymrs|ybocs|ados|updrs|edss|phq|apoe"
     r"|wais|wisc|euler|qc|symptom|diagnos).*|(f|fs|v|p)?iq|faq|gds|npi|sa[np]s|b[ad]i|gaf|cgi|srs"
-    r"|stai|qa|quality|rating|holes|[sc]nr|cjv|efc|fber|meanfd|dvars|motion|check|art[ie]facts?"
+    r"|assessment|battery|stai|qa|quality|rating|holes|[sc]nr|cjv|efc|fber|meanfd|dvars|motion|check|art[ie]facts?"
 )
 _TRAITS = re.compile(  # which a measure's name may mention too, as in `lh_insula_z_score`
     r"age|sex|gender|edu.*|ses|bmi|height|weight|hand.*|dose|cpz|onset|duration|dx|group|status|id"
-    r"|site|scanner|date|dob|(day|month|year)s?|scores?|scale|severity|iqr|fd"
+    r"|site|scanner|date|dob|(day|month|year)s?|scores?|scale|severity|iqr|fd|grip|peg.*|tapping"
 )
 _IMAGING = re.compile(  # a word of a name
     r".*(hipp|amyg|thalam|caudate|putamen|pallid|accumb|insula|cingul|frontal|parietal|temporal"
     r"|occipital|cereb|vermal|vermis|ventric|callos|chiasm|brain|cortex|cortic|gyr|sulc|fascic"
     r"|hypointens|lesion|lacun|bleed|thick|curv|atroph|asymm|myelin|perfus|connectiv|streamline).*"
-    r"|pole|lob(e|ule)s?|pons|medulla|matter|tracts?|area|vol(ume)?s?|rois?|regions?|parcel|network"
-    r"|nod(e|al)|edge|degree|clustering|path|betweenness|centrality|efficiency|modularity"
+    r"|pole|lob(e|ule)s?|pons|medulla|matter|tracts?|area|vol(ume)?s?|rois?|regions?|parcel"
+    r"|networks?|nod(e|al)|edge|degree|clustering|path|betweenness|centrality|efficiency|modularity"
     r"|[es]?tiv|icv|tbv|v?(gm|csf)v?|wm[hv]|vwm|fa|md|rd|f?alff|reho|suvr|cbf|dmn"
 )
 _WHOLE_NAMES = re.compile(  # CAT12's regions, and ENIGMA-DTI's tracts
@@ -37,7 +38,6 @@ _WHOLE_NAMES = re.compile(  # CAT12's regions, and ENIGMA-DTI's tracts
 )
 _SIDES = re.compile(r"(?i:(?<![a-z])(left|right|[lr]h?)(?![a-z])|^(left|right))|^[lr]h?|[\W_]")
 _LARGEST_SCORE = 200
-_ALIKE = 2.5  # the factor within which a series' columns agree in size and in spread
 
 
 def is_imaging(name: str) -> bool:
@@ -64,25 +64,19 @@ def find_suspects(pattern: str, columns: dict[str, Floats]) -> set[str]:
     coarse = {name for name, column in columns.items() if _is_coarse(column)}
     if len(coarse) < len(columns) and pattern != TRUSTING:
         suspects |= coarse & others
-    if pattern == TRUSTING or re.search(r"[^\W_]{2}", re.sub(r"\[.*?\]", "?", pattern)):
+    if len(columns) == 1 or pattern == TRUSTING or re.match(r"[^\W_]{2}", pattern):
         return suspects
     stems = Counter(_SIDES.sub("", name) for name in columns)
     unknown = {name for name in others if stems[_SIDES.sub("", name)] == 1}
-    series = _main_series({name: columns[name] for name in sorted(unknown - suspects)})
+    series = _numbered(unknown - suspects)
     dominates = len(series) >= 3 * (len(columns) - len(unknown | suspects))
     return suspects | (unknown - series if dominates else unknown)
 
 
-def _main_series(columns: dict[str, Floats]) -> set[str]:
-    """Find the columns that have a word which most have, or else the usual size and spread."""
-    counts = Counter(word for name in columns for word in _words(name))
-    common = {word for word, count in counts.items() if count > max(2, len(columns) / 2)}
-    if common or not columns:
-        return {name for name in columns if _words(name) & common}
-    sizes = np.log(np.clip([(abs(c).mean(), c.std()) for c in columns.values()], 1e-100, None))
-    usual = np.quantile(sizes, 0.5, axis=0, method="lower")
-    alike = (np.abs(sizes - usual) < np.log(_ALIKE)).all(axis=1)
-    return {name for name, is_alike in zip(columns, alike, strict=True) if is_alike}
+def _numbered(names: set[str]) -> set[str]:
+    """Find the largest set of names that differ only in their numbers."""
+    series = grouped(sorted(names), lambda name: re.sub(r"\d+", "0", name)).values()
+    return set(max((same for same in series if len(same) > 2), key=len, default=()))
 
 
 def _words(name: str) -> set[str]:

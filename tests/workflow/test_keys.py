@@ -104,6 +104,7 @@ READS = [
     ("cohort.label_visit", "never", "at 'never'"),
     ("analyses.glm.label_visit", "never", "never"),
     ("analyses.series.values", "covariance", "`values` has no effect"),
+    ("analyses.series.uncensored", "perhaps", "boolean"),
     ("analyses.rest.kind", "morphometry", "format"),
     ("analyses.rest.format", "raw", "raw BIDS"),
     ("analyses.rest.path", "nowhere", "nowhere"),

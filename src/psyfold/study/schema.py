@@ -326,6 +326,7 @@ class Fmri(Analysis):
     tr: Positive | None = None
     bands: dict[Name, tuple[float, float]] = Field(DEFAULT_BANDS, min_length=1, max_length=12)
     max_frequency: Positive | None = None
+    uncensored: bool = False
     drop_volumes: int | None = Field(None, ge=0)
     smoothing: float | None = Field(None, ge=0, le=20)
     nuisance: Literal["motion24", "motion6"] = "motion24"

@@ -142,10 +142,14 @@ def test_volume_timing_must_be_even(folder):
     assert "VolumeTiming has steps of 2 to 6 s" in folder.problem(**IMAGES)
 
 
-def test_lengths_that_vary_from_subject_to_subject_are_noted(folder):
+def test_lengths_that_vary_as_after_censoring_are_asked_about(folder):
     for seed, subject in enumerate(folder.ids):
-        save_series(folder, subject, rest(seed, 100 - 3 * seed))
-    assert "6 different lengths" in folder.plan(**SERIES)["notes"][0]
+        save_series(folder, subject, rest(seed, 100 - 2 * seed))
+    assert "6 lengths, from 90 to 100" in folder.problem(**SERIES)
+    assert len(folder.plan(uncensored=True, **SERIES)["scans"]) == 6
+    for seed, subject in enumerate(folder.ids):  # as from six sites
+        save_series(folder, subject, rest(seed, [120, 146, 150, 176, 196, 236][seed]))
+    assert len(folder.plan(**SERIES)["scans"]) == 6
 
 
 COPIES = {

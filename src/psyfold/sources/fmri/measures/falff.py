@@ -39,7 +39,7 @@ class RunMaps(NamedTuple):
 
 
 class Falff(Measure):
-    keys = ("bands", "max_frequency")
+    keys = ("bands", "max_frequency", "uncensored")
 
     def plan(self, search: FileSearch, runs: dict[str, list[CheckedRun]], recipe: Recipe) -> None:
         every = [checked for scan in runs.values() for checked in scan]
@@ -52,12 +52,8 @@ class Falff(Measure):
                 spectrum.check_records(run["bold"], sidecar, run["tr"], recipe["max_frequency"])
                 if diagnostics:
                     self.check_series(run, diagnostics, recipe)
-        lengths = {checked.run["volumes"] for checked in every}
-        if len(lengths) >= max(5, min(len(runs) / 3, 30)):
-            search.log.note(
-                f"The runs have {len(lengths)} different lengths. If censored volumes were deleted "
-                "from them, fALFF is not valid: use `measure: connectivity`"
-            )
+        if recipe["format"] in ("preprocessed", "timeseries") and not search.settings.uncensored:
+            spectrum.check_lengths(search.settings.path, {c.run["volumes"] for c in every})
 
     def check_series(self, run: Run, diagnostics: Diagnostics, recipe: Recipe) -> None:
         used = diagnostics.copy()
@@ -125,7 +121,7 @@ class Falff(Measure):
     def incompatibilities(
         self, recipe: Recipe, scope: Mapping[str, Any], new: SourceInputs
     ) -> Iterator[str]:
-        yield from differences(recipe, new.recipe, self.keys)
+        yield from differences(recipe, new.recipe, ("bands", "max_frequency"))
         if not set(trs := new.scope["trs"]) <= set(scope["trs"]):
             yield f"the model was fitted at TR {scope['trs']} s, and the study has {trs}"
         if (new.recipe["padded_length"] or 0) > (recipe["padded_length"] or 0) > 0:

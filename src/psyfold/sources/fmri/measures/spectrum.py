@@ -21,6 +21,7 @@ _ALWAYS_TESTED, _STEEP_UNTIL = 0.16, 0.25  # Hz; above the second, unfiltered sp
 # to integers. Unfiltered regions have 0.3 or more, a lone global signal as little as 0.05.
 _EMPTY_AMONG_MANY, _EMPTY_AMONG_FEW, _MANY_SERIES = 0.06, 0.02, 20
 _INSTEAD = "or use `measure: connectivity`"
+_FEWEST_LENGTHS, _NEAR = 5, 0.03  # protocols differ by more of a run than censoring does
 _SAME_TR = 1.005  # scanners round differently
 
 
@@ -50,6 +51,17 @@ def check_records(name: object, sidecar: Mapping[str, Any], tr: float, top: floa
                 lowpass, highpass = "lowpass" in words, "highpass" in words
                 if (lowpass and hertz < _top(tr, top)) or (highpass and hertz > _USUAL_PASSBAND[0]):
                     raise refuse_filter(name, f"its sidecar lists a filter at {hertz:g} Hz")
+
+
+def check_lengths(name: object, volumes: set[int]) -> None:
+    """Ask about runs of many lengths close together, which is all that deleted volumes leave."""
+    lengths = np.sort([*volumes])
+    if len(lengths) >= _FEWEST_LENGTHS and np.median(np.diff(lengths) / lengths[1:]) <= _NEAR:
+        raise InputError(
+            f"The runs {name} have {len(lengths)} lengths, from {lengths[0]} to {lengths[-1]} "
+            "volumes, as if censored volumes were deleted. A spectrum needs every volume. Set "
+            f"`uncensored: true` if none is missing within a run, {_INSTEAD}."
+        )
 
 
 def check_series(

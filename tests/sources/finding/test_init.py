@@ -278,6 +278,18 @@ def test_grey_matter_as_spm_names_it(folder, name, path):
     assert len(plans["grey"]["scans"]) == 6
 
 
+def test_fsl_vbm(folder):
+    steps = ["", "_brain", "_GM", "_GM_to_T", "_GM_to_template_GM", "_JAC_nl"]
+    for subject in folder.ids:
+        folder.image(f"vbm/{subject}.nii.gz", 1)
+        for step in [*steps, "_GM_to_template_GM_mod"]:
+            folder.image(f"vbm/struc/{subject}_struc{step}.nii.gz", 1)
+    folder.image("vbm/stats/GM_mod_merg_s3.nii.gz", 6)
+    study, plans = filled_in(folder.root, folder.root / "study.yaml")
+    assert study.analyses["grey"].path[0].name == "{subject}_struc_GM_to_template_GM_mod.nii.gz"
+    assert (list(plans), len(plans["grey"]["scans"])) == (["grey"], 6)
+
+
 @pytest.mark.parametrize("covariates", ["FunImgARCovs", "S2_FunImgARglobalCovs", "nuisance"])
 def test_nuisance_signals_are_not_taken_for_regions(folder, covariates):
     for subject in folder.ids:

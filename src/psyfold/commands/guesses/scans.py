@@ -39,6 +39,7 @@ _NOT_SIGNALS = re.compile(
     r"|displacement|params|coverage|orderkey|mask|^rp_|^fd_|desc-(voxel|spatreg)"
 )
 _MAPS = re.compile(r"(?i)alff|reho")
+_FSL_VBM = r"_GM_to_template_GM_mod\."  # its modulated maps
 _FEW_SERIES = 6  # as many as the motion parameters
 # After `FunImg`, DPABI adds a letter for each step: W for normalised, F for filtered, and so on.
 _DPABI = re.compile(r"Fun(?:Img|Raw)([A-Za-z]*)")
@@ -192,7 +193,7 @@ def _maps(path: Path, name: str, bands: dict[str, str], subjects: int) -> Iterat
         settings |= {} if edges == DEFAULT_BANDS else {"bands": edges}
         if not path.name.startswith(("z", "sz")):  # z-scored bands would be refused
             yield Candidate(Kind.BAND_MAPS, settings, subjects)
-    elif re.search(rf"(^|[_*-]){GREY_MATTER}", path.name):
+    elif re.search(rf"(^|[_*-]){GREY_MATTER}|{_FSL_VBM}", path.name):
         yield Candidate(Kind.GREY, settings | {"kind": "morphometry"}, subjects)
     elif _MAPS.search(_USERS_LABELS.sub("", name)):
         yield Candidate(Kind.MAP, settings, subjects)

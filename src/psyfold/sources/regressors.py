@@ -35,7 +35,7 @@ def cohort_regressors(
             log.refuse(f"`adjust`: '{name}' is {neither} a column of {table.path}.{hint}")
         else:
             with log.catching():
-                values = cohort_column(cohort_table, occasions, name, False, log) or {}
+                values = cohort_column(cohort_table, occasions, name, "any", log) or {}
                 if any(isinstance(value, str) for value in values.values()):
                     log.refuse(
                         f"`adjust` needs numbers, and '{name}' holds categories. Put it in "

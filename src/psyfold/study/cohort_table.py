@@ -215,9 +215,8 @@ def _label_texts(
         return [""] * len(table.lines)
     with log.catching():
         if settings.outcome:
-            return [
-                "" if v is None else str(v) for v in read_quantities(table, settings.outcome, log)
-            ]
+            values = read_quantities(table, settings.outcome, settings.quantities, log)
+            return ["" if value is None else str(value) for value in values]
         texts = table.texts(settings.label) if settings.label else None
         if texts is None or (labelled and not (settings.positive and settings.negative)):
             return None

@@ -1,7 +1,6 @@
 """The cohort's columns for the subjects of one analysis."""
 
 import math
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from psyfold.study.input_log import InputLog
 from psyfold.study.mixed_units import refuse_mixed_units
 from psyfold.study.quantities import is_head_size
 from psyfold.study.rescans import refuse_rescans
-from psyfold.study.values import read_column, read_levels
+from psyfold.study.values import ColumnKind, read_column, read_levels
 from psyfold.study.visits import Visit, first_visit
 
 UNKNOWN_SITE = "unknown"
@@ -43,9 +42,9 @@ def gather_people(
     """Leaves out those who lack a covariate, or a site where the analysis depends on it."""
     settings = cohort_table.settings
 
-    def column(name: str | None, category: bool = False) -> dict[str, Any] | None:
+    def column(name: str | None, kind: ColumnKind = "any") -> dict[str, Any] | None:
         with log.catching():
-            return cohort_column(cohort_table, occasions, name, category, log) if name else None
+            return cohort_column(cohort_table, occasions, name, kind, log) if name else None
         return None
 
     for role, names in {"covariate": covariates, "confound": settings.confounds}.items():
@@ -58,7 +57,7 @@ def gather_people(
     audited = {name_key(name): name for name in (settings.motion, *settings.confounds) if name}
     confounds = {name: values for name in audited.values() if (values := column(name))}
     sites, families, sexes = (
-        column(name, True) for name in (settings.site, settings.family, settings.sex)
+        column(name, "category") for name in (settings.site, settings.family, settings.sex)
     )
     needed = gates | ({str(settings.site): sites} if sites and needs_site else {})
     for subject in occasions:
@@ -92,7 +91,7 @@ def gather_people(
     # Across patients and controls, a model of severity may only be telling them apart.
     label, table = settings.replaced_label, cohort_table.table
     if label and name_key(label) not in audited and table and table.has(label):
-        groups = column(label, True) or {}
+        groups = column(label, "category") or {}
         audit_if_mixed(cohort, label, {s: group or "unknown" for s, group in groups.items()})
     if cohort_table.labelled and cohort_table.labels:
         refuse_rescans(cohort_table, cohort, log)
@@ -134,13 +133,10 @@ def _correlates(
     cohort_table: CohortTable, occasions: dict[str, SelectedVisit], log: InputLog
 ) -> dict[str, Column]:
     """Always quantities, and nobody is left out for lacking one."""
-    names, columns = cohort_table.settings.correlates, {}
-    settings = cohort_table.settings.model_copy(update={"quantities": names})
-    for name in names:
+    columns = {}
+    for name in cohort_table.settings.correlates:
         with log.catching():
-            values = cohort_column(
-                replace(cohort_table, settings=settings), occasions, name, False, log
-            )
+            values = cohort_column(cohort_table, occasions, name, "quantity", log)
             columns[name] = list((values or {}).values())
             if any(isinstance(value, str) for value in columns[name]):
                 raise InputError(
@@ -155,7 +151,7 @@ def motion_of(
     """The mean framewise displacement in `cohort.motion`, for those who have one."""
     name, values = str(cohort_table.settings.motion), None
     with log.catching():
-        values = cohort_column(cohort_table, occasions, name, False, log)
+        values = cohort_column(cohort_table, occasions, name, "any", log)
     known = {subject: value for subject, value in (values or {}).items() if value is not None}
     if odd := [subject for subject, value in known.items() if isinstance(value, str) or value < 0]:
         log.refuse(
@@ -169,7 +165,7 @@ def cohort_column(
     cohort_table: CohortTable,
     occasions: dict[str, SelectedVisit],
     name: str,
-    category: bool,
+    kind: ColumnKind,
     log: InputLog,
 ) -> dict[str, Any] | None:
     table, settings = cohort_table.table, cohort_table.settings
@@ -189,7 +185,7 @@ def cohort_column(
     if key in (site, family):
         cells: list[Any] = read_levels(table, name)
     else:
-        cells = read_column(cohort_table, name, log, category)
+        cells = read_column(cohort_table, name, log, kind)
     values = {subject: cells[occasion.visit.row] for subject, occasion in occasions.items()}
     if is_head_size(name):  # tools give it in litres, ml or mm³
         sizes = {subject: size for subject, size in values.items() if isinstance(size, float)}

@@ -50,7 +50,7 @@ def without_relatives(external: CohortTable, training: Cohort, log: InputLog) ->
     if not ((column := external.settings.family) and (known := training["families"])):
         return external
     occasions = {subject: usual_occasion(visits) for subject, visits in external.visits.items()}
-    cells = cohort_column(external, occasions, column, True, log) or {}
+    cells = cohort_column(external, occasions, column, "category", log) or {}
     families, members = (
         recoded([*cells.values()], known),
         dict(zip(known, training["ids"], strict=True)),

@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import pairwise
 
 import numpy as np
 
 from psyfold.arrays import Floats
-from psyfold.reading.table import Table
+from psyfold.reading.table import Table, name_key
 from psyfold.study.input_log import InputLog
 
 UNKNOWN_WORDS = re.compile(
@@ -26,14 +26,25 @@ _OLDEST = 120
 TIGHT, CLEAR = 0.7, 0.25
 
 
-def read_quantities(table: Table, name: str, log: InputLog) -> list[float | None]:
-    """None where missing, or where a code stands for that."""
+def read_quantities(
+    table: Table, name: str, amounts: Collection[str], log: InputLog
+) -> list[float | None]:
+    """None where missing, or where a code stands for that. `amounts` is `cohort.quantities`."""
     words = dict.fromkeys(filter(UNKNOWN_WORDS.fullmatch, table.texts(name)), math.nan)
     for top in filter(None, map(_TOP_CODED.fullmatch, set(table.texts(name)))):
         words[top[0]] = float(top[1] or top[2])
         log.note(f"In '{name}', {top[0]} was read as {words[top[0]]:g}")
     values = table.measurements(name, words)
-    if codes := missing_codes(name, values):
+    codes = missing_codes(name, values)
+    if near := _near_the_rest(name, codes, np.array(values)):
+        codes -= near
+        if name_key(name) not in map(name_key, amounts):
+            log.refuse(
+                f"{table.path}: in '{name}', {min(near):g} could be a true value or a code for a "
+                "missing one. If it is a code, empty those cells; if not, name the column in "
+                "`cohort.quantities`."
+            )
+    if codes:
         log.note(f"In '{name}', taken for codes of a missing value", *(f"{c:g}" for c in codes))
     known = sorted(set(filter(math.isfinite, values)) - codes)
     if is_age(name) and _in_two_units(name, known):
@@ -45,6 +56,14 @@ def read_quantities(table: Table, name: str, log: InputLog) -> list[float | None
         if abs(odd - rest[0]) > _FAR * abs(rest[0] - rest[-1]):
             log.note(f"In '{name}', {odd:g} is far from every other value; check it")
     return [None if math.isnan(value) or value in codes else value for value in values]
+
+
+def _near_the_rest(name: str, codes: set[float], values: Floats) -> set[float]:
+    """Find the codes that could be true, as a total of 99 or a change of -2 can."""
+    rest = values[np.isfinite(values) & ~np.isin(values, list(codes))]
+    never_negative = is_age(name) or clearance(rest) > CLEAR
+    possible = (code for code in codes if code > 0 or not never_negative)
+    return {code for code in possible if np.abs(rest - code).min() <= np.ptp(rest)}
 
 
 def _in_two_units(name: str, ages: list[float]) -> bool:
@@ -97,7 +116,8 @@ def far_codes(values: Floats) -> set[float]:
             candidate = ordered[-count]
             if candidate * sign < 0 or not _CODE.fullmatch(f"{candidate:.10g}"):
                 break
-            if _stands_apart(candidate, ordered[:-count]):
+            signed = sign < 0 and count > 1 and ordered[-count - 1 :][:2] == [0, -1]
+            if not signed and _stands_apart(candidate, ordered[:-count]):
                 codes |= set(ordered[-count:])
     return codes
 
@@ -105,6 +125,6 @@ def far_codes(values: Floats) -> set[float]:
 def _stands_apart(candidate: float, rest: list[float]) -> bool:
     """`rest` runs towards the candidate. The likelier the code, the smaller the gap it needs."""
     gap, span = abs(candidate - rest[-1]), abs(rest[-1] - rest[0])
-    if candidate < 0 < min(rest) and len(rest) > 4:
+    if candidate < 0 <= min(rest) and len(rest) > 4:
         return True
     return gap > span * (0.5 if re.fullmatch(r"-?99+(\.9+)?", f"{candidate:.10g}") else 3)

@@ -39,7 +39,7 @@ def _apply(
         name = f"{section}{key}"
         try:
             if isinstance(rule, Range):
-                verdicts = _within(table, column, rule, log)
+                verdicts = _within(table, column, rule, cohort_table.settings.quantities, log)
             else:
                 verdicts = _among(cohort_table, table, column, rule, log)
         except InputError as error:
@@ -59,10 +59,10 @@ def _apply(
     return cohort_table
 
 
-def _within(table: Table, column: str, rule: Range, log: InputLog) -> Verdicts:
+def _within(table: Table, column: str, rule: Range, amounts: list[str], log: InputLog) -> Verdicts:
     low = -math.inf if rule.min is None else rule.min
     high = math.inf if rule.max is None else rule.max
-    values = read_quantities(table, column, log)
+    values = read_quantities(table, column, amounts, log)
     return [None if value is None else low <= value <= high for value in values]
 
 

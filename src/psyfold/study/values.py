@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from psyfold.errors import InputError
 from psyfold.reading.numbers import is_missing, readings
@@ -12,6 +12,8 @@ from psyfold.study.cohort_table import CohortTable, level_key
 from psyfold.study.ids import grouped
 from psyfold.study.input_log import InputLog
 from psyfold.study.quantities import FEWEST_TO_JUDGE, UNKNOWN_WORDS, is_age, read_quantities
+
+ColumnKind = Literal["any", "category", "quantity"]
 
 _SAME_LEVEL = {"male": "m", "man": "m", "female": "f", "woman": "f"}
 _QUANTITY = re.compile(r"[<>~]? ?\d[\d.,]* ?[a-z%]*\.?", re.IGNORECASE)  # 45 y, or DICOM's 045Y
@@ -43,21 +45,21 @@ def read_levels(table: Table, name: str) -> list[str | None]:
 
 
 def read_column(
-    cohort_table: CohortTable, name: str, log: InputLog, as_category: bool = False
+    cohort_table: CohortTable, name: str, log: InputLog, kind: ColumnKind = "any"
 ) -> list[Any]:
     """Numbers, or categories if the cells are words or codes; None where missing."""
     table, settings, key = cohort_table.table, cohort_table.settings, name_key(name)
     assert table
     is_sex = key == name_key(settings.sex or "")
-    if key in map(name_key, settings.quantities):
-        return read_quantities(table, name, log)
+    if kind == "quantity" or key in map(name_key, settings.quantities):
+        return read_quantities(table, name, settings.quantities, log)
     cells: list[Any] = read_levels(table, name)
     cells = [None if cell and UNKNOWN_WORDS.fullmatch(cell) else cell for cell in cells]
     texts = [cell for cell in cells if cell]
-    if as_category or key in map(name_key, settings.categories):
+    if kind == "category" or key in map(name_key, settings.categories):
         pass
     elif are_numbers(texts):
-        numbers = read_quantities(table, name, log)
+        numbers = read_quantities(table, name, settings.quantities, log)
         if is_sex:
             cells = numbers
         elif _are_codes(name, [number for number in numbers if number is not None]):

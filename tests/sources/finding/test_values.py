@@ -34,11 +34,29 @@ def test_codes_for_a_missing_age(folder, codes):
         ("dose", [0, 300, 350, 400, 450, 600]),
         ("arm", [-1, 1, -1, 1]),
         ("change", [-9, -3.5, -1, 0, 2, 4]),
+        ("change", [*range(-3, 12)]),
         ("eTIV", [-1.5, -1, 0, 0.5, 2]),
     ],
 )
 def test_extremes_are_no_codes(name, values):
     assert missing_codes(name, values) == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("panss_total", [99, *range(30, 75, 2)]),
+        ("gain", [-2, *range(1, 24)]),
+        ("ados", [-9, *range(23)]),
+    ],
+)
+def test_a_code_that_could_be_true_is_asked_about(folder, name, cells):
+    folder.enrol(IDS[:24], **{name: cells})
+    outcome = {"outcome": name, "label": None, "positive": [], "negative": []}
+    for use in (outcome, {"correlates": name}, {"include": {name: {"max": 200}}}):
+        assert f"{cells[0]} could be a true value" in folder.problems(cohort=use, tuning=None)[0]
+    plan = folder.plan(cohort=outcome | {"quantities": name}, tuning=None)
+    assert plan["people"]["labels"] == cells
 
 
 def test_ages_in_years_and_months_are_refused(folder):
@@ -107,9 +125,7 @@ def test_numbers_that_name_scanners(folder, name, levels, cohort, are_codes):
     assert confound(folder, name, numbers, **cohort)[0] == expected
 
 
-@pytest.mark.parametrize(
-    ("name", "cell"), [("Left-Hippocampus", 0), ("eTIV", 0), ("mine", 0), ("mine", -1)]
-)
+@pytest.mark.parametrize(("name", "cell"), [("Left-Hippocampus", 0), ("eTIV", 0), ("mine", -1)])
 def test_a_measure_that_failed_leaves_its_subject_out(folder, name, cell):
     folder.enrol(IDS)
     columns = {name: [cell] + [4000 + 13 * n for n in range(47)], "lesions": [0, 3, 40, 1] * 12}

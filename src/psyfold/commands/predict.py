@@ -44,7 +44,7 @@ def predict(
             f"{folder} holds the cross-validated results of a study, whose files this would "
             "replace. Give another --out."
         )
-    outcome, given = saved.description.get("outcome"), study.of_analysis(name).cohort.outcome
+    outcome, given = saved.description.get("outcome"), study.analyses[name].outcome_in(study.cohort)
     if given and not outcome:
         raise _misfit(model_file, study_file, ["the model classifies, so remove `outcome`"])
     plan = plan_study(for_a_saved_model(study, name, given or outcome), labelled=False)[name]

@@ -37,6 +37,13 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_-]", "", tidy(name)).casefold()
 
 
+@cache
+def level_key(text: str) -> str:
+    """`fep` is `FEP`, and `1.0` is `1`."""
+    text = unicodedata.normalize("NFKC", text).strip().casefold()
+    return re.sub(r"^\+?(-?)0*(\d+)([.,]0+)?$", r"\1\2", text)
+
+
 class Row(NamedTuple):
     number: int
     cells: list[str]

@@ -2,11 +2,9 @@
 
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -17,7 +15,7 @@ from psyfold.reading.cells import without_garbage_collection
 from psyfold.reading.numbers import is_missing
 from psyfold.reading.redcap import event_column, is_redcap, merge_forms
 from psyfold.reading.sheets import read_named_sheets, rival_sheets, stack
-from psyfold.reading.table import Table, read_table, skim_column
+from psyfold.reading.table import Table, level_key, read_table, skim_column
 from psyfold.study.ids import grouped, id_key
 from psyfold.study.input_log import InputLog
 from psyfold.study.quantities import read_quantities
@@ -74,13 +72,6 @@ class CohortTable:
             visits={s: [v._replace(row=moved[v.row]) for v in kept[s]] for s in kept},
             exclusions=self.exclusions | reasons,
         )
-
-
-@cache
-def level_key(text: str) -> str:
-    """`fep` is `FEP`, and `1.0` is `1`."""
-    text = unicodedata.normalize("NFKC", text).strip().casefold()
-    return re.sub(r"^\+?(-?)0*(\d+)([.,]0+)?$", r"\1\2", text)
 
 
 @without_garbage_collection()

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psyfold.errors import InputError, some
-from psyfold.reading.table import name_key
+from psyfold.reading.table import level_key, name_key
 from psyfold.study.cohort import Cohort, Column, audit_if_mixed
-from psyfold.study.cohort_table import CohortTable, level_key
+from psyfold.study.cohort_table import CohortTable
 from psyfold.study.design import note_losses
 from psyfold.study.input_log import InputLog
 from psyfold.study.mixed_units import refuse_mixed_units

@@ -193,7 +193,7 @@ def _conflicts(study: Study) -> Iterator[str]:
         if name.lower() in schema.RESERVED_NAMES or folded.count(name.lower()) > 1:
             yield f"analyses.{name}: another folder of the results has this name; pick another."
     for name, analysis in study.analyses.items():
-        validation = study.of_analysis(name).validation
+        validation = study.validation_of(name)
         key = f"analyses.{name}.validation" if analysis.validation else "validation"
         if validation.repeats > 1 and not isinstance(validation.outer, int):
             yield f"{key}.repeats: only k-fold can be repeated; set `outer` to a number."

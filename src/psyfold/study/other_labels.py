@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from psyfold.study.cohort_table import CohortTable, level_key, read_cohort
+from psyfold.reading.table import level_key
+from psyfold.study.cohort_table import CohortTable, read_cohort
 from psyfold.study.input_log import InputLog
 from psyfold.study.schema import CohortSettings
 

@@ -37,10 +37,6 @@ def _distinct(values: list[Any]) -> list[Any]:
     return list(dict.fromkeys(values))
 
 
-def _folded(text: str | None) -> str:
-    return (text or "").strip().casefold()
-
-
 def _from_study_folder(path: Path, info: ValidationInfo) -> Path:
     return Path(os.path.normpath((info.context or Path.cwd()) / path.expanduser()))
 
@@ -161,28 +157,6 @@ class CohortSettings(Section):
         _refuse_groups_of_an_outcome(self)
         return self
 
-    def with_contrast(self, contrast: dict[str, Any]) -> Self:
-        """Return these settings for another contrast, which is then no confound of itself."""
-        if "outcome" in contrast:
-            contrast = {"label": None, "positive": [], "negative": [], **contrast}
-        elif contrast.keys() & _GROUP_KEYS:
-            contrast = {"outcome": None, **contrast}
-        changed = self.model_copy(update=contrast)
-        label, groups = (
-            _folded(changed.predicted),
-            set(map(_folded, changed.positive + changed.negative)),
-        )
-        if changed.outcome and self.label and _folded(self.label) != label:
-            changed._replaced_label = self.label
-        others = self.others if _folded(changed.label) == _folded(self.label) else []
-        return changed.model_copy(
-            update={
-                "others": [group for group in others if _folded(group) not in groups],
-                "confounds": [name for name in self.confounds if _folded(name) != label],
-                "correlates": [name for name in self.correlates if _folded(name) != label],
-            }
-        )
-
 
 # The keys of `cohort` that say what is predicted. An analysis may have its own.
 CONTRAST = ("label", "positive", "negative", "outcome", "label_visit")
@@ -238,6 +212,10 @@ class Analysis(MethodSettings):
     @property
     def contrast(self) -> dict[str, Any]:
         return {key: value for key in CONTRAST if (value := getattr(self, key))}
+
+    def outcome_in(self, cohort: CohortSettings) -> str | None:
+        """Its own outcome or, unless it names groups, the cohort's."""
+        return self.outcome or (None if self.contrast.keys() & _GROUP_KEYS else cohort.outcome)
 
     def options(self, method: str) -> Options:
         return METHODS[method].options_from(dict(self) | dict(self.grid))
@@ -500,26 +478,19 @@ class Study(Section):
         cohort, placed = info.data.get("cohort"), {}
         for name, given in analyses.items():
             analysis = given.joining(analyses, name) if isinstance(given, Fusion) else given
-            continuous = cohort and cohort.with_contrast(analysis.contrast).outcome
+            continuous = cohort and analysis.outcome_in(cohort)
             placed[name] = analysis.for_an_outcome(name) if continuous else analysis
         return placed
 
-    def of_analysis(self, name: str) -> Self:
-        """Return the study with this analysis's own contrast and validation."""
-        analysis, cohort = self.analyses[name], self.cohort
-        own = analysis.validation.model_dump(exclude_unset=True) if analysis.validation else {}
-        settings = (
-            cohort.with_contrast(analysis.contrast) if analysis.contrast else cohort.model_copy()
-        )
-        named = (section.outcome or section.label for section in (cohort, *self.analyses.values()))
-        settings._all_predicted = cohort.all_predicted.union(filter(None, named))
-        validation = self.validation.model_copy(update=own)
-        return self.model_copy(update={"cohort": settings, "validation": validation})
+    def validation_of(self, name: str) -> Validation:
+        """Return the study's validation, but for the keys that this analysis sets."""
+        own = self.analyses[name].validation
+        return self.validation.model_copy(update=own.model_dump(exclude_unset=True) if own else {})
 
     def resolved(self) -> dict[str, Any]:
         """A study file with every default filled in."""
         analyses = {name: analysis.resolved() for name, analysis in self.analyses.items()}
         for name, settings in analyses.items():
             if settings["validation"]:
-                settings["validation"] = self.of_analysis(name).validation.model_dump()
+                settings["validation"] = self.validation_of(name).model_dump()
         return self.model_dump(mode="json") | {"analyses": analyses}

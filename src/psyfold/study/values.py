@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from psyfold.errors import InputError
 from psyfold.reading.numbers import is_missing, readings
-from psyfold.reading.table import Table, name_key
-from psyfold.study.cohort_table import CohortTable, level_key
+from psyfold.reading.table import Table, level_key, name_key
+from psyfold.study.cohort_table import CohortTable
 from psyfold.study.ids import grouped
 from psyfold.study.input_log import InputLog
 from psyfold.study.quantities import FEWEST_TO_JUDGE, UNKNOWN_WORDS, is_age, read_quantities

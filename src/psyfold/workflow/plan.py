@@ -18,6 +18,7 @@ from psyfold.study import design
 from psyfold.study.cohort import Cohort, only
 from psyfold.study.cohort_table import CohortTable, read_cohort
 from psyfold.study.columns import SelectedVisit, gather_people
+from psyfold.study.contrasts import study_of
 from psyfold.study.external import (
     among_external,
     read_external,
@@ -92,7 +93,7 @@ def plan_study(
     """
     known = Cache(cache)
     general = InputLog(known)
-    studies = {name: study.of_analysis(name) for name in study.analyses}
+    studies = {name: study_of(study, name) for name in study.analyses}
     contrasts: dict[str, _Contrast] = {}
     contrast_of: dict[str, _Contrast] = {}
     analyses_by_problem: dict[str, list[str]] = {}

@@ -129,3 +129,11 @@ def test_the_readers_that_jobs_use_are_light():
     )
     code = f"import sys, {modules}; print({{'pydantic', 'pandas', 'nibabel'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_an_analysis_may_spell_its_contrast_as_the_table_may(folder):
+    folder.enrol([f"s{n}" for n in range(9)], group=[0, 1, 2] * 3, drug_arm=[*"aabbaabba"])
+    cohort = {"positive": 1, "negative": 0, "others": 2, "confounds": "drug_arm"}
+    assert folder.plan(cohort=cohort, positive="2.0")["people"]["labels"] == [0, 1] * 3
+    arms = folder.plan(cohort=cohort, label="Drug arm", positive="a", negative="b")
+    assert arms["people"]["confounds"] == {}

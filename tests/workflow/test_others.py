@@ -99,7 +99,7 @@ def test_adding_a_correlate_refits_nothing(study):
     ("key", "value", "message"),
     [
         ("others", "SIBS", "which `cohort.others` names.*Did you mean 'SIB'"),
-        ("others", "SCHZ", "also names patients or controls"),
+        ("others", "SCHZ", "and in `positive` or `negative`"),
         ("correlates", "pans", "Did you mean 'panss'"),
         ("correlates", "diagnosis", "'diagnosis'"),
     ],

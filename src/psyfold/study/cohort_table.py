@@ -29,8 +29,8 @@ MAX_ID_LENGTH = 150  # as part of a file name
 SEX_COLUMNS = ("sex", "gender", "M/F")
 _NEEDED = {
     "label": "Name the column that holds the diagnosis, or a number's in `cohort.outcome`.",
-    "positive": "Give the label of the patients.",
-    "negative": "Give the label of the controls.",
+    "positive": "Give the label of the group to detect, such as the patients.",
+    "negative": "Give the label of the other group, such as the controls.",
 }
 
 
@@ -226,7 +226,7 @@ def _label_texts(
             if labelled and level_key(value) not in present
         ]
         faults += [
-            f"'{value}' is in `cohort.others`, and also names patients or controls. Remove one."
+            f"'{value}' is in `cohort.others` and in `positive` or `negative`. Remove one."
             for value in settings.others
             if level_key(value) in {*controls, *map(level_key, settings.positive)}
         ]
@@ -300,7 +300,7 @@ def _with_a_label_at_each_visit(cohort_table: CohortTable) -> CohortTable:
     if reasons and len(reasons) == len(cohort_table.visits):
         names = sorted({visit.name for visits in cohort_table.visits.values() for visit in visits})
         cohort_table.labels = None
-        nobody = "has an outcome" if cohort_table.settings.outcome else "is a patient or control"
+        nobody = "has an outcome" if cohort_table.settings.outcome else "is in either group"
         raise InputError(
             f"`cohort.label_visit`: nobody {nobody} at '{wanted}'. "
             f"Write first, last or one of {some(names, 12)}."

@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from psyfold.errors import LimitError, listed, some
-from psyfold.study.cohort import Cohort
+from psyfold.study.cohort import Cohort, Names
 from psyfold.study.cohort_table import CohortTable
 from psyfold.study.ids import id_key
 from psyfold.study.input_log import InputLog
@@ -54,8 +54,12 @@ def _families_by_stratum(people: Cohort) -> dict[str, set[str]]:
     }
 
 
-def check_sizes(people: Cohort, validation: Validation, nested: bool, log: InputLog) -> None:
+def check_sizes(
+    people: Cohort, validation: Validation, nested: bool, log: InputLog, names: Names | None = None
+) -> None:
     """Refuse groups too small for the folds. Relatives stay together, so a family counts once."""
+    contrast = names.get("contrast", {}) if names else {}
+    shown = {"patients": contrast.get("positive"), "controls": contrast.get("negative")}
     validation = with_folds_chosen(validation, people)
     fewest = target_of(people).fewest
     training = _enough(validation.inner, fewest) if nested else fewest
@@ -63,18 +67,19 @@ def check_sizes(people: Cohort, validation: Validation, nested: bool, log: Input
         log.refuse(_TOO_MANY)
     by_stratum = _families_by_stratum(people)
     needed = _enough(validation.outer, training)
-    if min(map(len, by_stratum.values())) < needed:
-        have = " and ".join(f"{len(members)} {name}" for name, members in by_stratum.items())
+    if (smallest := min(map(len, by_stratum.values()))) < needed:
+        have = " and ".join(f"{len(by_stratum[k])} {shown.get(k) or k}" for k in by_stratum)
+        fixes = ["set `outer: loo`"] * (smallest > training)
+        fixes += ["set `tuning: average`"] * (smallest >= _enough(validation.outer, fewest))
         each = " of each" if len(by_stratum) > 1 else ""
         inner = f" with nested tuning (`inner: {validation.inner}`)" if nested else ""
         log.refuse(
             f"There are {have}{', counting each family once' if people['families'] else ''}, but "
             f"`outer: {validation.outer}`{inner} needs at least {needed}{each}. "
-            f"Add subjects{' or use fewer folds' if needed > fewest + 1 else ''}."
-            + describe_exclusions(log.exclusions)
+            f"{listed(['Add subjects', *fixes], 'or')}." + describe_exclusions(log.exclusions)
         )
     elif validation.outer == "site" and people["sites"]:
-        _check_held_out_sites(people["sites"], people, training, log)
+        _check_held_out_sites(people["sites"], people, training, shown, log)
 
 
 def _enough(folds: int | str, training: int) -> int:
@@ -84,7 +89,9 @@ def _enough(folds: int | str, training: int) -> int:
     return next(n for n in count(folds) if n - math.ceil(n / folds) >= training)
 
 
-def _check_held_out_sites(sites: list[str], people: Cohort, training: int, log: InputLog) -> None:
+def _check_held_out_sites(
+    sites: list[str], people: Cohort, training: int, shown: Mapping[str, str | None], log: InputLog
+) -> None:
     if len(set(sites)) < 2:
         log.refuse(f"`outer: site` needs two or more sites, but all are from '{sites[0]}'.")
         return
@@ -96,12 +103,13 @@ def _check_held_out_sites(sites: list[str], people: Cohort, training: int, log: 
         for label, name in reversed([*enumerate(target.stratum_names)]):
             if left[label] < training:
                 log.refuse(
-                    f"With `outer: site`, holding out '{site}' leaves {left[label]} {name} to "
-                    f"train on, and at least {training} are needed. Choose another `outer`."
+                    f"With `outer: site`, holding out '{site}' leaves {left[label]} "
+                    f"{shown.get(name) or name} to train on, and at least {training} are needed. "
+                    "Choose another `outer`."
                 )
     unmixed = len({(site, label) for site, _, label in rows}) == len(set(sites))
     if unmixed and target is TWO_GROUPS:
-        log.refuse("`outer: site` needs a site that has both patients and controls.")
+        log.refuse("`outer: site` needs a site that has both groups.")
 
 
 def refuse_too_many(measured: Sequence[str], cohort_table: CohortTable) -> None:
@@ -157,8 +165,8 @@ def check_columns(people: Cohort, features: Mapping[str, Sequence[object]], log:
             )
         elif mirrors and not continuous:
             log.refuse(
-                f"'{name}' has one value for all patients and another for all controls, so it is "
-                "the label under another name. Remove it from the features and covariates."
+                f"'{name}' has one value in each group, so it is the label under another name. "
+                "Remove it from the features and covariates."
             )
     sizes = Counter(people["sites"] or [])
     kinds = Counter(site for site, _ in set(zip(people["sites"] or [], labels, strict=False)))

@@ -28,7 +28,7 @@ from psyfold.study.external import (
 from psyfold.study.input_log import InputLog
 from psyfold.study.loading import StudyFileError
 from psyfold.study.other_labels import groups_of, read_others
-from psyfold.study.renaming import check_names
+from psyfold.study.renaming import check_names, names_for
 from psyfold.study.schema import Analysis, CohortSettings, Study, Validation
 from psyfold.study.subsets import choose
 from psyfold.study.values import is_known, recoded
@@ -286,7 +286,8 @@ def _plan(
                 "this analysis does not have. Remove it from `methods`."
             )
     if labelled and cohort_table.labels is not None:
-        design.check_sizes(found.cohort, study.validation, analysis.is_nested, log)
+        names = names_for(study, found.cohort)
+        design.check_sizes(found.cohort, study.validation, analysis.is_nested, log, names)
         design.check_columns(found.cohort, found.known, log)
     elif cohort_table.table and not (labelled or cohort_table.may_lack_data or found.cohort["ids"]):
         log.refuse("No subject is left." + design.describe_exclusions(log.exclusions))
@@ -302,7 +303,7 @@ def _find_others(plan: Plan, others: CohortTable, log: InputLog) -> SourceInputs
     Whom the models cannot score is left out, with the reason. None if nobody is left.
     """
     for subject, reason in _incompatibilities(plan, others, list(others.visits), log).items():
-        log.exclude(subject, f"not measured like the patients and controls: {reason}")
+        log.exclude(subject, f"not measured like those who are trained on: {reason}")
     others = others.without(log.exclusions)
     if not others.visits or not (found := _find_alike(plan, others, log)).subjects:
         return None
@@ -320,7 +321,7 @@ def _find_alike(plan: Plan, others: CohortTable, log: InputLog) -> SourceInputs:
                 people["ids"], people["covariates"].get(name, []), strict=False
             ):
                 if not is_known(value, levels):
-                    log.exclude(subject, f"no patient or control has this {name}: {value}")
+                    log.exclude(subject, f"nobody who is trained on has this {name}: {value}")
         return only(people, (s for s in people["ids"] if s not in log.exclusions))
 
     return plan.source.find(plan.settings, others, log, enrol)

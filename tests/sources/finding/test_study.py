@@ -30,22 +30,30 @@ def test_too_small_a_class_is_refused_with_the_number_needed(folder, validation,
     assert len(folder.plan(validation=validation, tuning=tuning)["people"]["ids"]) == 2 * needed
     folder.edit("measures.tsv", "s0\t10.5\n", "")
     problem = folder.problem(validation=validation, tuning=tuning)
-    assert f"{needed - 1} patients and {needed} controls" in problem
+    assert f"{needed - 1} FEP and {needed} HC" in problem
     assert f"at least {needed} of each" in problem
     assert "Left out: no row of measures (1)" in problem
 
 
+def test_the_advice_for_a_small_group_works(folder):
+    folder.enrol([f"s{n}" for n in range(12)])
+    problem = folder.problem(validation={"outer": 3}, tuning="nested")
+    assert problem.endswith("set `outer: loo` or set `tuning: average`.")
+    assert folder.plan(validation={"outer": "loo"}, tuning="nested")
+    assert folder.plan(validation={"outer": 3}, tuning="average")
+
+
 def test_a_family_counts_once(folder):
     folder.enrol(folder.ids, family="abacde")
-    assert "2 patients and 3 controls, counting" in folder.problem(cohort={"family": "family"})
+    assert "2 FEP and 3 HC, counting" in folder.problem(cohort={"family": "family"})
 
 
 @pytest.mark.parametrize(
     ("sites", "message"),
     [
         ("aaaaaaaa", "two or more sites"),
-        ("abababab", "holding out 'a' leaves 0 patients"),
-        ("aaaaaabb", "holding out 'a' leaves 1 patients"),
+        ("abababab", "holding out 'a' leaves 0 FEP"),
+        ("aaaaaabb", "holding out 'a' leaves 1 FEP"),
         ("ababcdcd", "a site that has both"),
     ],
 )

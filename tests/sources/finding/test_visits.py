@@ -103,7 +103,7 @@ def test_a_label_that_changes(converting, cohort, timepoint, labels):
 
 def test_the_label_of_a_named_visit_is_never_borrowed(converting):
     study = converting.study(cohort=TIMED | {"label_visit": "ses-3"}, path="cohort.tsv")
-    with pytest.raises(ValueError, match=r"1 patients and 3 controls.*no label at the visit"):
+    with pytest.raises(ValueError, match=r"1 FEP and 3 HC.*no label at the visit"):
         plan_study(study)
     assert "one of 1, 2, 3" in converting.problem(
         cohort=TIMED | {"label_visit": 9}, path="cohort.tsv"

@@ -55,6 +55,8 @@ def _falff(args: Namespace) -> str:
 
 
 def _predict(args: Namespace) -> str:
+    # Subjects have a thread each, and BLAS's own would only spin. It reads this when it loads.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     from psyfold.commands.predict import predict
 
     return predict(args.model, args.study, args.out, min(CORES, 4), args.harmonise, args.anchor)

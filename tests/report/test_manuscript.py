@@ -213,8 +213,8 @@ def test_analyses_share_table_1_but_for_the_columns_that_differ(study, tmp_path)
 
 def test_an_outcome_and_the_correction_equal_their_tsvs(study, tmp_path):
     random = np.random.default_rng(1)
-    y = pd.Series(random.normal(20, 5, 50), name=MARKUP)
-    X = np.outer(y, [1, 0]) + random.normal(0, 6, (50, 2))
+    y = pd.Series(random.normal(0.02, 0.005, 50), name=MARKUP)
+    X = np.outer(y, [1000, 0]) + random.normal(0, 6, (50, 2))
     result = psyfold.evaluate(X, y, random.normal(size=50), continuous=True, outer=3)
     summary = result.summary | {"about": study[2].summary["about"]}
     outcome = replace(study[2], name="b", summary=summary, differences=result.tables["regions"])
@@ -227,8 +227,10 @@ def test_an_outcome_and_the_correction_equal_their_tsvs(study, tmp_path):
         assert f"of {printed(row, 'value', 'low', 'high')} (" in text
     shown = re.findall(r"number of analyses \(p (?:= )?(.+?)\)", text)
     assert shown == ["< 0.001" if p < 0.001 else f"{p:.3f}" for p in overview.p_holm]
-    assert cells(document.tables[1])[1][1] == f"{y.mean():.1f} ({y.std():.1f})"
+    assert cells(document.tables[1])[1][1] == f"{y.mean():.4f} ({y.std():.4f})"
     header, _, first, *_ = cells(document.tables[3])
     metrics = result.metrics.query("method == 'adaptive'").to_dict("records")
     assert header == ["Method", "r", "R²", "Mean absolute error"]
-    assert first[1:] == [printed(row, "value", "low", "high") for row in metrics]
+    error = "{value:.5f} [{low:.5f}, {high:.5f}]".format(**metrics[2])
+    assert first[1:] == [*(printed(row, "value", "low", "high") for row in metrics[:2]), error]
+    assert f"error was {error}" in text

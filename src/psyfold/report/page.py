@@ -68,6 +68,8 @@ def page_environment(escape: bool) -> Environment:
         "number": wording.number,
         "capital": wording.capital,
         "with_interval": wording.with_interval,
+        "metric_format": wording.metric_format,
+        "metric_with_interval": wording.metric_with_interval,
         "p_value": wording.p_value,
         "p_is": wording.p_is,
         "share": wording.share,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from psyfold.statistics.summary import Estimate, Ranking, TargetDescription
 
@@ -40,6 +40,18 @@ def with_interval(
     value, low, high = map(form, (estimate["value"], estimate["low"], estimate["high"]))
     value = sign + value if value[0].isdigit() else value
     return value if estimate["low"] is None else f"{value} [{low}, {high}]"
+
+
+def metric_format(metric: str, value: float | None) -> str:
+    """Give an error three significant figures, since it is in the outcome's units."""
+    if metric == "mae" and value:
+        return f",.{max(0, 2 - math.floor(math.log10(value)))}f"
+    return ".3f" if metric == "brier" else ".2f"
+
+
+def metric_with_interval(estimates: Mapping[str, Estimate], metric: str) -> str:
+    spec = metric_format(metric, estimates[metric]["value"])
+    return with_interval(estimates[metric], lambda value: number(value, spec))
 
 
 def p_value(p: float | None) -> str:

@@ -18,7 +18,6 @@ from psyfold.sources.morphometry.region_names import in_sentence, readable, regi
 from psyfold.statistics.naming import Contrast
 from psyfold.statistics.result import EXTERNAL
 from psyfold.statistics.summary import Characteristic
-from psyfold.statistics.wording import number
 
 MOST_REGIONS = 15  # of one analysis, in the table
 _ANATOMY = ("regions/brain", "regions/surface", "regions/edges")
@@ -47,7 +46,6 @@ def write_manuscript(path: Path, environment: Environment, study: dict[str, Any]
         "address": lambda folder, stem: quote(str(folder / f"{stem}.png")),
         "atlases": _atlases,
         "digits": _digits,
-        "thousandths": lambda value: number(value, ".3f"),
         "in_sentence": in_sentence,
     }
     text = markdown(environment, "manuscript/manuscript.md", study | parts)

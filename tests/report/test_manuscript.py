@@ -9,10 +9,16 @@ from docx import Document
 from PIL import Image
 
 import psyfold
+from psyfold.evaluation.dataset import Dataset
+from psyfold.evaluation.folds import HeldOut
+from psyfold.report import differences
 from psyfold.report.analysis_report import AnalysisReport
 from psyfold.report.manuscript.word import write_docx
 from psyfold.report.overview import draw_overview
 from psyfold.report.page import write_report
+from psyfold.statistics.groups import SubjectScores, group_scores
+from psyfold.statistics.targets import metrics_of
+from psyfold.statistics.verdict import fusion_sentence
 from psyfold.study import schema
 
 MARKUP = "# <b>*a*</b> | ![x](y) [z] `\\` &amp; _u_ {{ 1 }}"
@@ -198,8 +204,51 @@ def test_equal_text_makes_equal_files_whatever_it_holds(tmp_path, monkeypatch):
 
 def test_the_results_say_whether_a_fusion_helps(make_analysis, tmp_path):
     analysis = make_analysis("a", "table")
-    analysis.summary["fusion"] = "Fusion helps."
-    assert "Fusion helps." in prose(manuscript(tmp_path, [analysis]), "\nResults", "Discussion")
+    fused, part = (
+        metrics_of(Dataset.of(np.eye(8), np.arange(8) % 2, []), HeldOut.without_folds(s), "loo")
+        for s in (np.arange(8.0), np.arange(8.0)[::-1])
+    )
+    analysis.summary["fusion"] = fusion_sentence(fused, {"rest": part}, np.empty((8, 0)))
+    text = prose(manuscript(tmp_path, [analysis]), "\nResults", "Discussion")
+    assert "There was no clear evidence that fusion helped (p" in text
+    assert "its AUC differed from that of rest alone, the best part, by +0.25." in text
+
+
+def test_the_correlates_equal_their_tsv(study, tmp_path):
+    scores, noise, other = np.random.default_rng(0).normal(size=(3, 60))
+    ids, labels = [f"s{k}" for k in range(60)], np.arange(60) % 2
+    people = dict.fromkeys(["sites", "families", "sexes"]) | {"covariates": {}, "confounds": {}}
+    people |= {"ids": ids, "labels": labels.tolist()}
+    people["correlates"] = {"PANSS": [*(noise - 2 * labels * scores)], "dose": [*other]}
+    described, tables = group_scores(SubjectScores(people, {"ridge": scores}))
+    analysis = replace(study[2], summary=study[2].summary | {"group_scores": described})
+    tables["correlates"].save(tmp_path / "correlates.tsv")
+
+    table = pd.read_csv(tmp_path / "correlates.tsv", sep="\t")
+    (row,) = table.query("p_holm <= 0.05").to_dict("records")
+    assert len(table) == 4 and row["p_holm"] < 0.001
+    assert re.findall(r"In \w+, higher scores.*?\)\.", prose(manuscript(tmp_path, [analysis]))) == [
+        f"In {row['group']}, higher scores went with lower {row['column']} "
+        f"(ρ = {printed(row, 'rho', 'low', 'high')}; corrected p < 0.001)."
+    ]
+
+
+def test_the_clusters_equal_their_tsv(make_analysis, tmp_path, monkeypatch):
+    analysis = make_analysis("a", "maps")
+    monkeypatch.setattr(differences, "write_map", lambda *_: None)
+    monkeypatch.setattr(differences, "draw_slices", lambda *_: None)
+    differences.draw_differences(tmp_path, analysis)
+    document = manuscript(tmp_path, [analysis])
+
+    found = pd.read_csv(tmp_path / "clusters.tsv", sep="\t").to_dict("records")
+    places = ["MNI {x:.0f}, {y:.0f}, {z:.0f}".format(**row).replace("-", "−") for row in found]
+    effects = [printed(row, "difference", "low", "high") for row in found]
+    rows = cells(document.tables[-2])[2:]
+    assert len(rows) == 2
+    for shown, row, place, effect in zip(rows, found, places, effects, strict=True):
+        assert f"({place}; {row['patches']} patch" in shown[0]
+        assert [shown[2].lstrip("+"), shown[3]] == [effect, f"{row['p']:.3f}"]
+    assert f"was +{effects[0]} SD" in prose(document) and f"; {places[0]})." in prose(document)
 
 
 def test_analyses_share_table_1_but_for_the_columns_that_differ(study, tmp_path):

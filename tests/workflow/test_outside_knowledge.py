@@ -63,6 +63,10 @@ def test_the_content_of_each_file_is_in_the_folds_fingerprint_and_the_provenance
     assert all(before[step].name != after[step].name for step in ("fold", "model", "provenance"))
 
 
+def test_the_methods_name_no_visit_where_there_are_none(study):
+    assert plan_study(study())["anatomy"].about["sentences"][0].endswith("from a table.")
+
+
 def test_the_built_in_reference_is_the_default_but_not_for_a_change(study):
     assert requests_of(study(), "anatomy")[""].reference == "auto"
     for keys in ({"timepoint": "change"}, {"reference": "none"}, {"methods": "ridge"}):

@@ -34,6 +34,7 @@ class SourceInputs:
     limits: dict[str, float] = field(default_factory=dict)  # of quality control
     scope: dict[str, Any] = field(default_factory=dict)  # what else a model's new data must match
     known: dict[str, list[float]] = field(default_factory=dict)  # columns that need no job
+    has_visits: bool = True
 
 
 class SourceDescription(TypedDict, total=False):

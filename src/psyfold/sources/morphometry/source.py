@@ -112,7 +112,8 @@ class MorphometrySource(Source):
             note = "These measures reach 0, so their change is a difference and not a ratio"
             log.note(note, *measures.differences)
         known = dict(zip(recipe["names"], _plain(values.T), strict=True))
-        return SourceInputs(cohort, recipe, subjects, limits, known=known)
+        has_visits = bool(cohort_table.settings.visit) or settings.timepoint != "baseline"
+        return SourceInputs(cohort, recipe, subjects, limits, known=known, has_visits=has_visits)
 
     def blocks(self, recipe: Selection) -> list[Block]:
         entries: dict[str, list[str]] = {}
@@ -164,7 +165,7 @@ class MorphometrySource(Source):
         sets = "one feature set" if len(sizes) == 1 else f"{len(sizes)} feature sets"
         members = listed(f"{b.name} ({_summarised(b.columns)})" for b in self.blocks(found.recipe))
         sentences = [
-            f"Measures were read from {origin}{when}.",
+            f"Measures were read from {origin}{when * found.has_visits}.",
             f"They formed {sets}: {members}.",
         ]
         limits = {"outlier_sds": OUTLIER_SDS}

@@ -1,6 +1,5 @@
 """Regional series or matrices as text or in a workbook, with or without names."""
 
-import io
 import math
 import re
 from contextlib import suppress
@@ -40,8 +39,8 @@ class Labelled(NamedTuple):
 def read_text_series(path: Path, layout: str) -> tuple[list[str], Floats]:
     """Read the names, if any are words, and the values as regions by time."""
     by_time = layout == ROW_PER_VOLUME
-    if (values := _bare_numbers(path)) is not None:
-        return [], values.T if by_time else values
+    if plain := _plain_numbers(path, by_time):
+        return plain[0], plain[1].T if by_time else plain[1]
     block = find_block(path, read_sheets(path)[0])
     names, times = (block.top, block.side) if by_time else (block.side, block.top)
     if _name_regions(times) and not (names and set(times) <= set(names)):
@@ -53,14 +52,24 @@ def read_text_series(path: Path, layout: str) -> tuple[list[str], Floats]:
     return names, block.values(path).T if by_time else block.values(path)
 
 
-def _bare_numbers(path: Path) -> Floats | None:
-    """Read a text of nothing but numbers, several times faster than cell by cell."""
+def _plain_numbers(path: Path, by_time: bool) -> tuple[list[str], Floats] | None:
+    """Read a text of numbers, under any plain names, several times faster than cell by cell."""
     text = "" if path.suffix.lower() in WORKBOOKS else read_text(path).strip(" \n")
-    if "\n" in text and len(text) < 2 * MAX_CELLS:
+    mark = next((mark for mark in "\t," if mark in text), None)
+    names = text.partition("\n")[0].split(mark)
+    if not (by_time and all(map(_is_plain_name, names)) and "\n\n" not in text):
+        names = []
+    if text.count("\n") > bool(names) and len(text) < 2 * MAX_CELLS:
         with suppress(ValueError):
-            mark = next((mark for mark in "\t," if mark in text), None)
-            return np.loadtxt(io.StringIO(text), comments=None, delimiter=mark, ndmin=2)
+            rows = text.split("\n")[bool(names) :]
+            values = np.loadtxt(rows, comments=None, delimiter=mark, ndmin=2)
+            return (names, values) if len(names) in (0, values.shape[1]) else None
     return None
+
+
+@lru_cache(4096)
+def _is_plain_name(cell: str) -> bool:
+    return bool(re.fullmatch(r"(?!(NZ)?Mean_)[\w.-]+", cell, re.ASCII)) and _is_word(cell)
 
 
 def find_block(path: Path, sheet: Sheet) -> Labelled:

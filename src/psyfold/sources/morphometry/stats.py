@@ -37,39 +37,48 @@ def read_stats(path: Path, patterns: tuple[str, ...] = ("*",)) -> Stats:
     hemisphere = path.name[:2] if path.name.startswith(("lh.", "rh.")) else None
     cells: dict[str, tuple[int, str]] = {}
     columns: list[str] = []
-    rows = 0
+    rows: list[tuple[int, list[str]]] = []
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
-        if measure := _MEASURE.fullmatch(line):
+        if not line.startswith("#"):
+            if row := line.split():
+                if len(row) != len(columns) or "StructName" not in columns:
+                    raise _damaged(path, f", line {number}")
+                rows.append((number, row))
+        elif line.startswith("# ColHeaders") and not rows:
+            columns = line.split()[2:]
+        elif measure := _MEASURE.fullmatch(line):
             name, value = measure.groups()
             if hemisphere and name in _WHOLE_CORTEX:
                 cells[f"{hemisphere}_{name}_{_WHOLE_CORTEX[name]}"] = number, value
             elif path.name.startswith("aseg"):  # the other files repeat some of these
                 cells[name] = number, value
-        elif line.startswith("# ColHeaders"):
-            columns = line.split()[2:]
-        elif line and not line.startswith("#"):
-            if len(line.split()) != len(columns) or "StructName" not in columns:
-                raise _damaged(path, f", line {number}")
-            row = dict(zip(columns, line.split(), strict=True))
-            rows += 1
-            if hemisphere:
-                for column in _CORTICAL.keys() & row.keys():
-                    name = f"{hemisphere}_{row['StructName']}_{_CORTICAL[column]}"
-                    cells[name] = number, row[column]
-            elif "Volume_mm3" in row:
-                cells[row["StructName"]] = number, row["Volume_mm3"]
     promised = re.search(r"^# NRows +(\d{1,9})", text, re.MULTILINE)
-    if rows == 0 or (promised and int(promised[1]) > rows):
+    if not rows or (promised and int(promised[1]) > len(rows)):
         raise _damaged(path, "")
-    values = {
-        modern_name(name): _number(path, *cells[name]) for name in _wanted(tuple(cells), patterns)
-    }
+    cells = {name: cells[name] for name in cells if any(selects(p, name) for p in patterns)}
+    position = columns.index("StructName")
+    regions = tuple(row[position] for _, row in rows)
+    for name, row_number, column in _wanted(hemisphere, regions, tuple(columns), patterns):
+        cells[name] = rows[row_number][0], rows[row_number][1][column]
+    values = {modern_name(name): _number(path, *cells[name]) for name in sorted(cells)}
     return Stats(version=_version(path, text), values=values)
 
 
 @lru_cache(64)  # most subjects' files have the same names
-def _wanted(names: tuple[str, ...], patterns: tuple[str, ...]) -> list[str]:
-    return [name for name in sorted(names) if any(selects(pattern, name) for pattern in patterns)]
+def _wanted(
+    hemisphere: str | None,
+    regions: tuple[str, ...],
+    columns: tuple[str, ...],
+    patterns: tuple[str, ...],
+) -> list[tuple[str, int, int]]:
+    """List the name, row and column of each cell that a pattern asks for."""
+    cells = (
+        (f"{hemisphere}_{region}_{_CORTICAL[heading]}" if hemisphere else region, row, column)
+        for column, heading in enumerate(columns)
+        if heading in (_CORTICAL if hemisphere else ("Volume_mm3",))
+        for row, region in enumerate(regions)
+    )
+    return [cell for cell in cells if any(selects(pattern, cell[0]) for pattern in patterns)]
 
 
 def _number(path: Path, line: int, text: str) -> float:

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from psyfold.simulate.folder import write_image
 
 from benchmarks.timing import cpu_process
 from psyfold.bands import DEFAULT_BANDS
 from psyfold.files import read_json
 from psyfold.simulate.activity import TR
+from psyfold.simulate.images import write_image
 from psyfold.simulate.study import simulate
 from psyfold.sources.fmri.raw.template import mni_grid, tissues
 

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import chisquare
 
 from psyfold.errors import InputError
+from psyfold.evaluation.folds import Design, outer_splits
 from psyfold.evaluation.shuffles import permuted_labels
 from psyfold.evaluation.splits import Splits
 
@@ -63,3 +65,23 @@ def test_permutations_keep_sites_and_families_whole(noise, seed):
     labels = permuted_labels(subjects, [seed])
     assert make_ups(labels) == make_ups(subjects.labels)
     assert (labels != subjects.labels).any()
+
+
+@given(seed=st.integers(0, 999), patients=st.integers(6, 18), sites=st.integers(1, 2))
+def test_leave_one_out_needs_a_fit_for_each_of_the_larger_group(noise, seed, patients, sites):
+    labels, names = np.arange(48) // 2 < patients, np.array(["a", "b"][:sites] * (48 // sites))
+    subjects = replace(noise(seed, 48, sites=names), labels=labels.astype(int))
+    groups = list(outer_splits(subjects, Design(seed=seed), True).by_training_set())
+    assert len(groups) == 2 * max(patients, 24 - patients)
+    assert sorted(index for folds in groups for index in folds) == list(range(48))
+    for folds in groups:
+        train = next(iter(folds.values())).train
+        assert not any(np.isin(split.test, train).any() for split in folds.values())
+
+
+def test_who_sits_out_is_left_to_chance(noise):
+    subjects = noise(0)
+    trains = (Splits(subjects, "loo", True, [seed])[0].train for seed in range(600))
+    absent = [np.delete(np.arange(24), train) for train in trains]
+    counts = np.bincount(np.ravel(absent))
+    assert chisquare(counts[subjects.labels != subjects.labels[0]]).pvalue > 0.01

@@ -66,13 +66,17 @@ class Dataset:
     def strata(self) -> Integers:
         return self.target.strata(self.labels)
 
+    @property
+    def needs_transforms(self) -> bool:
+        asked = any(block.space == "edges" or block.adjust for block in self.layout)
+        return asked and self.conversion is None
+
     def transformed(self, learners: Flags | None = None) -> Self:
         """Apply the transforms that the blocks ask for, as learned from `learners` or everyone.
 
         Subjects who need none, or have had theirs, are returned as they are.
         """
-        asked = any(block.space == "edges" or block.adjust for block in self.layout)
-        if self.conversion is not None or not asked:
+        if not self.needs_transforms:
             return self
         learners = np.ones(len(self), bool) if learners is None else learners
         fitted, features = FoldTransforms.fit(self.features, self.layout, self.regressors, learners)

@@ -124,30 +124,41 @@ def fit_folds(
     share: slice = slice(None),
     calibrate: bool = False,
 ) -> Iterator[Fold]:
-    """Fit and score the folds. Each has its own seed, so any `share` gives the same results."""
+    """Fit and score the folds, in no set order. Any `share` of them gives the same results."""
     splits = outer_splits(subjects, design, procedure.rebalance)
-    for index in range(len(splits))[share]:
-        yield fit_fold(subjects, procedure, splits[index], [design.seed, 1, index], calibrate)
+    groups = splits.by_training_set(share)
+    if subjects.needs_transforms:  # these learn from all but a fold's own test subjects
+        groups = ({index: splits[index]} for index in range(len(splits))[share])
+    for folds in groups:
+        yield from _fit_once(subjects, procedure, folds, [design.seed, 1], calibrate)
 
 
-def fit_fold(
+def fit_fold(subjects: Dataset, procedure: Procedure, split: Split, seed: Sequence[int]) -> Fold:
+    """Fit and score one split that belongs to no design."""
+    return next(_fit_once(subjects, procedure, {-1: split}, seed, calibrate=False))
+
+
+def _fit_once(
     subjects: Dataset,
     procedure: Procedure,
-    split: Split,
+    folds: Mapping[int, Split],
     seed: Sequence[int],
-    calibrate: bool = False,
-) -> Fold:
-    """Fit and score one fold, whose number ends the `seed`."""
-    # Those who only sit out for balance inform the transforms too, so that no label does.
-    everyone = subjects.transformed(~np.isin(subjects.families, subjects.families[split.test]))
-    train, test = everyone[split.train], everyone[split.test]
-    classifier, search = procedure.fit(train, seed, calibrate)
+    calibrate: bool,
+) -> Iterator[Fold]:
+    """Fit one model for folds that have the same training subjects, and score each fold."""
+    first = next(iter(folds.values()))
+    if subjects.needs_transforms:
+        # Those who only sit out for balance inform the transforms too, so that no label does.
+        subjects = subjects.transformed(~np.isin(subjects.families, subjects.families[first.test]))
+    train = subjects[first.train]
+    classifier, search = procedure.fit(train, [*seed, int(first.train.sum())], calibrate)
     reference = None if search is None else np.sort(np.abs(classifier.scores(train)))
-    scores = classifier.scores(test)
-    common, predictions = on_common_scale(scores, reference), classifier.predictions(scores)
-    if train.target is OUTCOME and len(set(train.sites)) > 1:
-        common = common - _site_means(classifier.scores(train), train.sites, test.sites)
-    return Fold(seed[-1], split.test, common, classifier, search, reference, predictions)
+    for index, split in folds.items():
+        scores = classifier.scores(test := subjects[split.test])
+        common, predictions = on_common_scale(scores, reference), classifier.predictions(scores)
+        if train.target is OUTCOME and len(set(train.sites)) > 1:
+            common = common - _site_means(classifier.scores(train), train.sites, test.sites)
+        yield Fold(index, split.test, common, classifier, search, reference, predictions)
 
 
 def _site_means(scores: Floats, sites: Texts, wanted: Texts) -> Floats:

@@ -125,10 +125,11 @@ class Procedure:
         self, train: Dataset, points: list[Point], scheme: str | int, seed: Sequence[int]
     ) -> Iterator[tuple[Integers, Floats]]:
         """Yield each inner fold's test subjects, and their scores at each point."""
-        splits = Splits(train, scheme, self.rebalance, seed)
-        for split in (splits[index] for index in range(len(splits))):
-            classifier, _ = self._fit_points(train[split.train], points)
-            yield split.test, classifier.point_scores(train[split.test])
+        for folds in Splits(train, scheme, self.rebalance, seed).by_training_set():
+            splits = list(folds.values())
+            classifier, _ = self._fit_points(train[splits[0].train], points)
+            tested = np.concatenate([split.test for split in splits])
+            yield tested, classifier.point_scores(train[tested])
 
     def _held_out(self, train: Dataset, points: list[Point], seed: Sequence[int]) -> Floats:
         """Score enough subjects to calibrate, by folds of their own. The rest get NaN."""

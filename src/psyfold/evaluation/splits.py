@@ -1,11 +1,11 @@
 """Who trains and who is tested. A split depends on the seed and the subjects, nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from psyfold.arrays import Integers
+from psyfold.arrays import Flags, Integers
 from psyfold.errors import InputError
 from psyfold.evaluation.dataset import Dataset
 from psyfold.methods.stratified_group_folds import stratified_group_folds
@@ -38,6 +38,11 @@ class Splits:
         # them. So every fold trains on as many of each class as the shortest fold has.
         quotas = [self._fewest(stratum) for stratum in range(len(self._names))]
         self._quotas = quotas if rebalance and scheme != "site" and quotas[1:] else None
+        # Each subject's place in a random order of their cell, and that cell's size.
+        cells = self._cells()
+        order = np.lexsort((np.random.default_rng([*seed, 1]).random(len(cells)), cells))
+        self._ranks = order.argsort() - cells[order].searchsorted(cells)
+        self._sizes = np.bincount(cells)[cells]
 
     def __len__(self) -> int:
         return len(self._assignments) * self._per_repeat
@@ -46,11 +51,10 @@ class Splits:
         repeat, fold = divmod(index, self._per_repeat)
         tested = self._assignments[repeat] == fold
         trains = np.bincount(self._families, tested)[self._families] == 0
-        random = np.random.default_rng([*self._seed, 1, index])
+        queue = self._queue(tested)
         for stratum in range(len(self._names)):
-            members = (trains & (self._strata == stratum)).nonzero()[0]
+            members = queue[(trains & (self._strata == stratum))[queue]]
             kept = self._quotas[stratum] if self._quotas else len(members)
-            random.shuffle(members)
             trains[members[kept:]] = False
             if not len(members[:kept]):
                 raise InputError(
@@ -58,6 +62,27 @@ class Splits:
                     "Add subjects, or choose other folds under `validation`."
                 )
         return Split(trains.nonzero()[0], tested.nonzero()[0])
+
+    def by_training_set(self, share: slice = slice(None)) -> Iterator[dict[int, Split]]:
+        """Gather the folds that train on the same subjects, and so need one fit between them."""
+        alike: dict[bytes, dict[int, Split]] = {}
+        for index in range(len(self))[share]:
+            split = self[index]
+            alike.setdefault(split.train.tobytes(), {})[index] = split
+        return iter(alike.values())
+
+    def _cells(self) -> Integers:
+        """Number the sets of subjects within which some sit out."""
+        return self._strata
+
+    def _queue(self, tested: Flags | Integers) -> Integers:
+        """Order the subjects so that those of a cell who sit out come last.
+
+        A patient and a control of the same rank sit out for each other, so in leave-one-out their
+        two folds have one training set.
+        """
+        turn = self._ranks[tested].sum()
+        return np.argsort((self._ranks - turn - 1) % self._sizes, kind="stable")
 
     def _assign(self, subjects: Dataset, scheme: str | int, repeat: int) -> Integers:
         if scheme == "site":
@@ -101,17 +126,20 @@ class SiteSplits(Splits):
         split = super().__getitem__(index)
         if len(self._names) == 1:  # there are no shares to keep
             return split
-        shuffled = np.random.default_rng([*self._seed, 2, index]).permutation(split.train)
-        train = []
+        queue, train = self._queue(split.test), []
+        places, queue = queue.argsort(), queue[np.isin(queue, split.train)]
         for stratum in range(len(self._names)):
-            members = shuffled[self._strata[shuffled] == stratum]
+            members = queue[self._strata[queue] == stratum]
             quotas = enumerate(self._kept[index, :, stratum])
             kept = np.concatenate([members[self._sites[members] == k][:n] for k, n in quotas])
             # Any others who must sit out come from untested sites first.
             untested = ~np.isin(self._sites[kept], self._sites[split.test])
-            order = np.lexsort((shuffled.argsort()[split.train.searchsorted(kept)], untested))
+            order = np.lexsort((places[kept], untested))
             train.append(kept[order][: self._fewest_kept[stratum]])
         return Split(np.sort(np.concatenate(train)), split.test)
+
+    def _cells(self) -> Integers:
+        return self._sites * len(self._names) + self._strata
 
     def _assign(self, subjects: Dataset, scheme: str | int, repeat: int) -> Integers:
         if scheme == "loo":

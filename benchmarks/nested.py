@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from unittest.mock import patch
 
 import numpy as np
@@ -62,7 +61,8 @@ def co_mkl(n: int, folds: int) -> dict[str, str | float]:
     ]
 
     def scores() -> np.ndarray:
-        runs = (islice(fit_folds(each, default("co-mkl"), Design()), folds) for each in cohorts)
+        controls = slice(0, 2 * folds, 2)  # whose folds share no fit
+        runs = (fit_folds(each, default("co-mkl"), Design(), controls) for each in cohorts)
         return np.concatenate([HeldOut.of(run).scores for run in runs])
 
     ours, mine = seconds(scores, 3)
@@ -78,7 +78,7 @@ def co_mkl(n: int, folds: int) -> dict[str, str | float]:
 
 
 def paper_search(seed: int) -> dict[str, str | float]:
-    """One outer fold is timed for psyfold, and one of its 45 training sets for the textbook."""
+    """One outer fold is timed for psyfold, and one of its 22 training sets for the textbook."""
     values, depth = mlmt.PAPER
     options = {"lambdas": values.tolist(), "betas": values.tolist(), "levels": range(1, depth + 1)}
     subjects, procedure = (
@@ -109,11 +109,12 @@ def paper_search(seed: int) -> dict[str, str | float]:
     svms, _ = seconds(
         lambda: [svm.fit(X[:, c], y).decision_function(X[:1, c]) for X, c in bands if c.any()]
     )
-    textbook = 45 * (solving[0] + svms)
+    textbook = 22 * (solving[0] + svms)
+    # Two folds share each training set, inner or outer, and the textbook is given that too.
     return {
         "the paper's nested search": f"{len(data.patches)} screened patches",
-        "CPU min for 46 folds": 46 * ours / 60,
-        "SPG with SVC": 46 * textbook / 60,
+        "CPU min for 46 folds": 23 * ours / 60,
+        "SPG with SVC": 23 * textbook / 60,
         "ratio": textbook / ours,
     }
 

@@ -38,11 +38,13 @@ def textbook_objective(theta, kernels, design, y):
 def test_gradient_matches_finite_differences(simulated):
     kernels, design, y = simulated
     theta, a = np.random.default_rng(0).normal(size=(2, 3)) / 2, np.zeros(44)
-    eta = gate_values(theta, design)
+    eta = gate_values(theta, design.T.copy())
     objective, _, outputs = solve_weighted(kernels, eta, y, np.full(44, 4.0), a, 1e-10)
     assert objective == pytest.approx(textbook_objective(theta, *simulated), rel=1e-7)
     numerical = approx_fprime(theta.ravel(), textbook_objective, 1e-5, *simulated)
-    assert gate_gradient(outputs, eta, design, a).ravel() == pytest.approx(numerical, abs=2e-3)
+    assert gate_gradient(outputs, eta, design.T.copy(), a).ravel() == pytest.approx(
+        numerical, abs=2e-3
+    )
 
 
 def test_gate_reaches_the_optimum_that_scipy_finds(simulated):
@@ -81,12 +83,15 @@ def z_scored(reference, n):
 def test_objective_and_gradient_match_lmkl(reference):
     train, _, y = z_scored(reference, 44)
     kernels, design = kernels_of(train[:, :2], train[:, :2]), with_intercept(train[:, 2:])
-    eta, a = gate_values(np.ascontiguousarray(reference("gate_fixed")), design), np.zeros(44)
+    eta, a = (
+        gate_values(np.ascontiguousarray(reference("gate_fixed")), design.T.copy()),
+        np.zeros(44),
+    )
     objective, _, outputs = solve_weighted(kernels, eta, y, np.full(44, 4.0), a, 1e-10)
     assert objective == pytest.approx(reference("summary").objective["fixed_softmax_n44"], abs=1e-9)
     assert a * y == pytest.approx(reference("fixed_softmax_n44.alpha").alpha.to_numpy(), abs=1e-5)
     expected = reference("fixed_softmax_n44.gradient").to_numpy()
-    assert gate_gradient(outputs, eta, design, a) == pytest.approx(expected, abs=1e-5)
+    assert gate_gradient(outputs, eta, design.T.copy(), a) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("n", [44, 200])

@@ -72,3 +72,17 @@ def test_a_problem_that_cannot_be_solved_gives_a_message():
     y = np.array([1.0, -1.0, 1.0, -1.0])
     with pytest.raises(InputError, match="did not converge"):
         solve_svm(np.zeros((4, 4)), y, np.full(4, 1e300), np.zeros(4), TOLERANCE)
+
+
+def test_subjects_who_reach_their_bounds_together_stay_feasible():
+    """Far-apart subjects with equal bounds all tie. Strong duality then checks the optimum."""
+    random = np.random.default_rng(0)
+    for _ in range(1500):
+        n = random.integers(10, 80)
+        y = np.where(random.permutation(n) < random.integers(2, n // 2), 1.0, -1.0)
+        bounds = random.choice([0.01, 0.3, 1]) * n / (n + y * y.sum())
+        a = y * bounds * random.integers(2)
+        objective, bias = solve_svm(np.eye(n), y, bounds, a, 1e-8)
+        assert abs(a.sum()) < 1e-9
+        primal = a @ a / 2 + bounds @ np.maximum(1 - y * (a + bias), 0)
+        assert primal == pytest.approx(objective)

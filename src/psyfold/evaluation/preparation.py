@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,12 +28,15 @@ class Scaler:
     def fit_apply(cls, columns: Floats, min_known: float = 0.0) -> tuple[Self, Floats]:
         """Also return these columns' z-scores, which fitting has half computed."""
         centred = columns.astype(float)
-        gaps = np.isnan(columns).ravel().nonzero()[0]  # usually few, so they are visited by number
-        counts = len(columns) - np.bincount(gaps % columns.shape[1], minlength=columns.shape[1])
-        centred.put(gaps, 0)
-        means = np.ones(len(columns)) @ centred / np.maximum(counts, 1)
+        counts: Any = len(columns)
+        means = np.ones(len(columns)) @ centred / max(counts, 1)
+        if np.isnan(means).any():
+            gaps = np.isnan(columns).ravel().nonzero()[0]  # usually few, so visited by number
+            counts -= np.bincount(gaps % columns.shape[1], minlength=columns.shape[1])
+            centred.put(gaps, 0)
+            means = np.ones(len(columns)) @ centred / np.maximum(counts, 1)
+            centred.put(gaps, means[gaps % columns.shape[1]])
         centred -= means
-        centred.put(gaps, 0)
         spreads = np.sqrt(np.einsum("ij,ij->j", centred, centred) / np.maximum(counts - 1, 1))
         usable = (spreads > 1e-10 * np.abs(means)) & (counts >= min_known * len(columns))
         scales = usable / np.where(usable, spreads, 1)
@@ -93,16 +96,17 @@ class Preparation:
         (scaler, features), fitted = Scaler.fit_apply(train.features, min_known), None
         if "combat" in remedies or "regress" in remedies:
             fitted = Remedies.fit(features, train, remedies)
-        preparation = cls(scaler, Scaler.fit(train.covariates), fitted, train.conversion)
-        return preparation, preparation._after_scaling(features, train)
+        covariate_scaler, covariates = Scaler.fit_apply(train.covariates)
+        preparation = cls(scaler, covariate_scaler, fitted, train.conversion)
+        return preparation, preparation._after_scaling(features, covariates, train)
 
     def apply(self, subjects: Dataset) -> Predictors:
         subjects = subjects.through(self.conversion)
-        return self._after_scaling(self.features.apply(subjects.features), subjects)
+        features = self.features.apply(subjects.features)
+        return self._after_scaling(features, self.covariates.apply(subjects.covariates), subjects)
 
-    def _after_scaling(self, features: Floats, subjects: Dataset) -> Predictors:
+    def _after_scaling(self, features: Floats, covariates: Floats, subjects: Dataset) -> Predictors:
         if self.remedies is not None:
             features = self.remedies.apply(features, subjects)
-        covariates = self.covariates.apply(subjects.covariates)
         about = subjects.families, subjects.layout, subjects.knowledge
         return Predictors(features, subjects.blocks, covariates, *about)

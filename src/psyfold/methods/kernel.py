@@ -66,8 +66,8 @@ class KernelModel:
         etas = self._etas(subjects.covariates)
         outputs = np.empty(etas.shape)
         for gamma in set(self.gammas.tolist()):
-            points = self.gammas == gamma
-            outputs[points] = (np.exp(-gamma * distances) @ self.duals[points, ..., None])[..., 0]
+            points, kernels = self.gammas == gamma, solvers.linalg.gaussians(distances, gamma)
+            outputs[points] = (kernels @ self.duals[points].transpose(1, 2, 0)).transpose(2, 0, 1)
         return (etas * (outputs + self.biases[..., None])).sum(axis=1)
 
     def mean_gates(self, covariates: Floats) -> Floats:
@@ -129,13 +129,13 @@ class KernelMethod(Method):
         gammas, costs = np.array([[point["gamma"], point["cost"]] for point in points], float).T
         gates = np.zeros((len(points), len(members), design.shape[1]))
         biases, bounds = np.empty(gates.shape[:2]), costs[:, None] * weights
-        alphas = np.zeros(bounds.shape)
+        alphas = y * bounds  # most subjects end at their bounds, and the classes' totals are equal
         etas, similarities = np.empty((2, *biases.shape, len(y)))
         for k, (gamma, cost) in enumerate(zip(gammas.tolist(), costs.tolist(), strict=True)):
             if k == 0 or gamma != gammas[k - 1]:
-                kernels = np.exp(-gamma * distances)
+                kernels = solvers.linalg.gaussians(distances, gamma)
                 similarities[k:] = kernels @ weights / len(y)
-            if k:  # the same subjects will be at their bounds, mostly
+            if k:  # and mostly the same ones as at the point before
                 alphas[k] = alphas[k - 1] / bounds[k - 1] * bounds[k]
             if twinned:
                 gates[k] = solvers.gate.opposite_slopes(kernels[0], design, y, bounds[k])

@@ -8,7 +8,7 @@ import numpy as np
 
 from psyfold.arrays import Floats
 from psyfold.solvers.jit import compiled
-from psyfold.solvers.linalg import add_scaled, dot
+from psyfold.solvers.linalg import add_scaled, decay, dot
 from psyfold.solvers.svm import TOLERANCE, solve_svm, solve_weighted
 
 RELATIVE_CHANGE = 1e-4
@@ -16,19 +16,19 @@ MAX_ITERATIONS = 200
 
 
 @compiled
-def gate_values(theta: Floats, design: Floats) -> Floats:
-    """Compute η, kernels by subjects. A row of `design` is [1, c]."""
-    kernels, n = len(theta), len(design)
+def gate_values(theta: Floats, terms: Floats) -> Floats:
+    """Compute η, kernels by subjects. A column of `terms` is [1, c]."""
+    kernels, n = len(theta), terms.shape[1]
     eta, tops, totals = np.zeros((kernels, n)), np.full(n, -np.inf), np.zeros(n)
     for m in range(kernels):
-        for k in range(design.shape[1]):
+        for k in range(len(terms)):
             for i in range(n):
-                eta[m, i] += theta[m, k] * design[i, k]
+                eta[m, i] += theta[m, k] * terms[k, i]
         for i in range(n):
             tops[i] = max(tops[i], eta[m, i])
     for m in range(kernels):
         for i in range(n):
-            eta[m, i] = _decay(tops[i] - eta[m, i])
+            eta[m, i] = decay(tops[i] - eta[m, i])
             totals[i] += eta[m, i]
     for m in range(kernels):
         for i in range(n):
@@ -37,29 +37,18 @@ def gate_values(theta: Floats, design: Floats) -> Floats:
 
 
 @compiled
-def _decay(x: float) -> float:
-    """Compute exp(−x) to 1e-13 for x from 0 to 64. Unlike `exp`, it runs on many values at once."""
-    small, value = min(x, 64.0) / -256, 1.0
-    for k in range(12, 0, -1):
-        value = 1.0 + value * small / k
-    for _ in range(8):
-        value *= value
-    return value
-
-
-@compiled
-def gate_gradient(outputs: Floats, eta: Floats, design: Floats, a: Floats) -> Floats:
+def gate_gradient(outputs: Floats, eta: Floats, terms: Floats, a: Floats) -> Floats:
     """∂J/∂θ_m = −Σ_i a_i η_mi (o_mi − Σ_h η_hi o_hi)·[1, c_i], for the kernels' `outputs` o."""
     count, n = eta.shape
-    gradient, totals = np.empty((count, design.shape[1])), np.zeros(n)
+    gradient, totals = np.empty((count, len(terms))), np.zeros(n)
     for m in range(count):
         for i in range(n):
             totals[i] += eta[m, i] * outputs[m, i]
     for m in range(count):
-        for k in range(design.shape[1]):
+        for k in range(len(terms)):
             total = 0.0
             for i in range(n):
-                total += a[i] * eta[m, i] * (totals[i] - outputs[m, i]) * design[i, k]
+                total += a[i] * eta[m, i] * (totals[i] - outputs[m, i]) * terms[k, i]
             gradient[m, k] = total
     return gradient
 
@@ -76,13 +65,13 @@ def fit_gate(
     a: Floats,
 ) -> tuple[Floats, float]:
     """Run BFGS on `theta`, in place, with `a` following it. Returns η and the bias."""
-    flat, size = theta.reshape(-1), theta.size
+    flat, size, terms = theta.reshape(-1), theta.size, design.T.copy()
     inverse = np.zeros((size, size))
     gradient, change, direction = np.zeros(size), np.zeros(size), np.zeros(size)
     value, slope, length = np.inf, 0.0, 0.0
     iteration, accepted = 0, a.copy()
     while True:
-        eta = gate_values(theta, design)
+        eta = gate_values(theta, terms)
         objective, bias, outputs = solve_weighted(kernels, eta, y, bounds, a, TOLERANCE)
         trial = objective / cost + 0.5 * penalty * dot(flat, flat)
         if trial > value + 1e-4 * length * slope and length > 1e-3:
@@ -97,7 +86,7 @@ def fit_gate(
             return eta, bias
         value, accepted = trial, a.copy()
 
-        raw = gate_gradient(outputs, eta, design, a).reshape(-1)
+        raw = gate_gradient(outputs, eta, terms, a).reshape(-1)
         for k in range(size):
             current = raw[k] / cost + penalty * flat[k]
             change[k], gradient[k] = current - gradient[k], current

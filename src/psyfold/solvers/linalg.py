@@ -4,6 +4,8 @@ BLAS copies a matrix on every call, which takes longer than multiplying a few ve
 `project` and `add_product` work in tiles, on arguments with a multiple of `TILE` rows.
 """
 
+import math
+
 import numpy as np
 
 from psyfold.arrays import Flags, Floats, Integers
@@ -11,6 +13,7 @@ from psyfold.solvers.jit import compiled, in_place
 
 TILE = 4
 LINE = 64  # bytes in a cache line
+EXPONENTIAL_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 
 
 @compiled
@@ -28,6 +31,20 @@ def aligned(shape: tuple[int, ...], real: type) -> Floats:
 def add_scaled(target: Floats, scale: float, source: Floats) -> None:
     for j in range(len(target)):
         target[j] += scale * source[j]
+
+
+@in_place
+def add_rows(target: Floats, matrix: Floats, rows: Integers, scales: Floats) -> None:
+    """target += scales @ matrix[rows], four rows to a pass; `scales` may be longer."""
+    last = len(rows) - 1
+    for k in range(0, len(rows), TILE):
+        p, q, r, s = rows[k], rows[min(k + 1, last)], rows[min(k + 2, last)], rows[min(k + 3, last)]
+        t = scales[k]
+        u = scales[k + 1] if k + 1 <= last else 0.0
+        v = scales[k + 2] if k + 2 <= last else 0.0
+        w = scales[k + 3] if k + 3 <= last else 0.0
+        for j in range(len(target)):
+            target[j] += t * matrix[p, j] + u * matrix[q, j] + v * matrix[r, j] + w * matrix[s, j]
 
 
 @in_place
@@ -85,6 +102,26 @@ def mean_squares(left: Floats, right: Floats, members: Flags) -> Floats:
                 squares = u_squares[i] + v_squares[j] - 2 * distances[m, i, j]
                 distances[m, i, j] = squares / u.shape[1]
     return distances
+
+
+@compiled
+def gaussians(distances: Floats, gamma: float) -> Floats:
+    """Compute exp(−γ·distances)."""
+    flat, kernels = distances.ravel(), aligned((distances.size,), np.float64)
+    for i in range(len(flat)):
+        kernels[i] = decay(gamma * flat[i])
+    return kernels.reshape(distances.shape)
+
+
+@compiled
+def decay(x: float) -> float:
+    """Compute exp(−x) to 1e-13 for x from 0 to 64. Unlike `exp`, it runs on many values at once."""
+    small, value = min(x, 64.0) / -256, 0.0
+    for coefficient in EXPONENTIAL_SERIES:
+        value = coefficient + value * small
+    for _ in range(8):
+        value *= value
+    return value
 
 
 @compiled

@@ -11,11 +11,12 @@ import numpy as np
 from psyfold.arrays import Flags, Floats, Integers
 from psyfold.errors import ConvergenceError
 from psyfold.solvers.jit import compiled, in_place
-from psyfold.solvers.linalg import add_scaled, aligned, dot
+from psyfold.solvers.linalg import add_rows, add_scaled, aligned, dot
 
 TOLERANCE = 1e-4  # on the largest violation of the optimality conditions; LIBSVM's is 1e-3
 MAX_STEPS = 10_000_000
 VECTOR = 16  # loops over a multiple of this many subjects have no slow remainder
+STATE = 6  # the rows of a solve's work space that come before its two matrices
 NOBODY, PLACES = -(2**63), 2**20 - 1  # see `_ranked`
 
 
@@ -35,31 +36,13 @@ def solve_weighted(
     """As `solve_svm`, for weighted kernels. Also returns their outputs, Σ_j k_m(i, j) η_mj a_j."""
     n = len(y)
     width = n + -n % VECTOR  # the added subjects have no room to move
-    state, gram = aligned((5, width), np.float64), aligned((n, width), np.float64)
-    state[:] = 0
-    duals, low, high, gradient, diagonal = state[0], state[1], state[2], state[3], state[4]
-    outputs, formed = np.zeros(eta.shape), np.zeros(n, np.bool_)
-    free, factor = np.empty(n, np.int64), np.empty((n, n))
-    _add_outputs(kernels, eta, a, outputs, free)
-    for i in range(n):
-        low[i], high[i] = min(0.0, y[i] * bounds[i]), max(0.0, y[i] * bounds[i])
-        duals[i], gradient[i] = a[i], y[i]
-    for m in range(len(kernels)):
-        for i in range(n):
-            diagonal[i] += eta[m, i] ** 2 * kernels[m, i, i]
-            gradient[i] -= eta[m, i] * outputs[m, i]
-
-    if not _optimise(
-        kernels, eta, gram, formed, diagonal, duals, gradient, low, high, free, factor, tolerance
-    ):
+    work = aligned((STATE + 2 * n + 1, width), np.float64)
+    work[:STATE] = 0
+    lists, outputs = np.zeros((3, n), np.uint32), np.zeros(eta.shape)
+    objective, bias = _solve(kernels, eta, y, bounds, a, tolerance, outputs, work, lists)
+    if objective == np.inf:
         raise ConvergenceError("An SVM did not converge. Use smaller `costs` under `grid`.")
-
-    objective, moves = 0.0, np.empty(n)
-    for i in range(n):
-        moves[i], a[i] = duals[i] - a[i], duals[i]
-        objective += 0.5 * a[i] * (y[i] + gradient[i])
-    _add_outputs(kernels, eta, moves, outputs, free)
-    return objective, _bias(a, gradient, low, high), outputs
+    return objective, bias, outputs
 
 
 def linear_svms(X: Floats, subsets: Flags, y: Floats, bounds: Floats) -> tuple[Floats, Floats]:
@@ -118,67 +101,103 @@ def _fit_in_turn(
 
 
 @in_place
-def _optimise(
+def _solve(
     kernels: Floats,
     eta: Floats,
-    gram: Floats,
-    formed: Flags,
-    diagonal: Floats,
-    a: Floats,
-    gradient: Floats,
-    low: Floats,
-    high: Floats,
-    free: Integers,
-    factor: Floats,
+    y: Floats,
+    bounds: Floats,
+    start: Floats,
     tolerance: float,
-) -> bool:
-    """Move weight within the pair that gains most (Fan, Chen and Lin 2005), until optimal."""
-    n, next_newton = len(a), 0
+    outputs: Floats,
+    work: Floats,
+    lists: Integers,
+) -> tuple[float, float]:
+    """Alternate steps of SMO with Newton steps on the subjects who are off their bounds."""
+    n = len(y)
+    a, low, high, gradient, diagonal, spare = work[0], work[1], work[2], work[3], work[4], work[5]
+    gram, factor = work[STATE : STATE + n], work[STATE + n :]
+    moved, formed, free, count = lists[0], lists[1], lists[2], 0
+    for i in range(n):
+        free[count] = i
+        count += start[i] != 0
+    _add_outputs(kernels, eta, start, free[:count], outputs, spare)
+    for i in range(n):
+        low[i], high[i] = min(0.0, y[i] * bounds[i]), max(0.0, y[i] * bounds[i])
+        a[i], gradient[i] = start[i], y[i]
+    for m in range(len(kernels)):
+        for i in range(n):
+            diagonal[i] += eta[m, i] ** 2 * kernels[m, i, i]
+            gradient[i] -= eta[m, i] * outputs[m, i]
+    size = next_newton = 0  # the subjects in `moved[:size]` have their rows of `gram`
+    for k in range(_find_free(a, low, high, free[:count], free)):
+        size = _form_row(kernels, eta, np.int64(free[k]), gram, formed, moved, size)
+
     for step in range(MAX_STEPS):
         if step >= next_newton:
-            count = _find_free(a, low, high, free)
-            for i in free[:count]:
-                if not formed[i]:
-                    _form_row(kernels, eta, i, gram, formed)
+            count = _find_free(a, low, high, moved[:size], free)
             effort = count**3 // (64 * n)  # in steps of SMO
             # A cheap step that a bound cuts short is taken again, without that subject.
             while _newton_step(gram, a, gradient, low, high, free[:count], factor) and not effort:
                 count -= 1
             # Wait until SMO has done about as much work as that step took.
-            next_newton = step + 6 + count // 4 + effort
-
-        best = NOBODY
-        for i in range(n):
-            best = max(best, _ranked(gradient[i], i) if a[i] < high[i] else NOBODY)
-        if best == NOBODY:
-            return True
-        up, best = ~best & PLACES, NOBODY
+            next_newton = step + 2 + count // 8 + effort
+        up = _place(_steepest(a, gradient, high))
+        if up < 0:
+            break
         if not formed[up]:
-            _form_row(kernels, eta, up, gram, formed)
-        top, norm = gradient[up], diagonal[up]
-        for j in range(n):
-            slope = top - gradient[j]
-            gain = slope * slope / max(norm + diagonal[j] - 2.0 * gram[up, j], 1e-12)
-            best = max(best, _ranked(gain, j) if (slope > tolerance) & (a[j] > low[j]) else NOBODY)
-        if best == NOBODY:
-            return True
-        down = ~best & PLACES
+            size = _form_row(kernels, eta, up, gram, formed, moved, size)
+        down = _place(_best_partner(up, gram[up], diagonal, a, gradient, low, tolerance))
+        if down < 0:
+            break
         if not formed[down]:
-            _form_row(kernels, eta, down, gram, formed)
+            size = _form_row(kernels, eta, down, gram, formed, moved, size)
 
-        curvature = max(norm + diagonal[down] - 2.0 * gram[up, down], 1e-12)
+        curvature = max(diagonal[up] + diagonal[down] - 2.0 * gram[up, down], 1e-12)
         room_up, room_down = high[up] - a[up], a[down] - low[down]
-        size = min((top - gradient[down]) / curvature, room_up, room_down)
-        a[up] = high[up] if size == room_up else a[up] + size
-        a[down] = low[down] if size == room_down else a[down] - size
-        for k in range(n):
-            gradient[k] -= size * (gram[up, k] - gram[down, k])
-    return False
+        move = min((gradient[up] - gradient[down]) / curvature, room_up, room_down)
+        a[up] = high[up] if move == room_up else a[up] + move
+        a[down] = low[down] if move == room_down else a[down] - move
+        for k in range(len(a)):
+            gradient[k] -= move * (gram[up, k] - gram[down, k])
+    else:
+        return np.inf, 0.0
+
+    objective, moves = 0.0, factor[0]
+    for i in range(n):
+        moves[i], start[i] = a[i] - start[i], a[i]
+        objective += 0.5 * a[i] * (y[i] + gradient[i])
+    _add_outputs(kernels, eta, moves, moved[:size], outputs, spare)
+    return objective, _bias(a, gradient, low, high)
 
 
 @in_place
-def _form_row(kernels: Floats, eta: Floats, i: int, gram: Floats, formed: Flags) -> None:
-    row, formed[i], weight = gram[i], True, eta[0, i]
+def _steepest(a: Floats, gradient: Floats, high: Floats) -> int:
+    """Rank the subject with the largest gradient among those who can rise."""
+    best = NOBODY
+    for i in range(len(a)):
+        best = max(best, _ranked(gradient[i], i, a[i] < high[i]))
+    return best
+
+
+@in_place
+def _best_partner(
+    up: int, row: Floats, diagonal: Floats, a: Floats, gradient: Floats, low: Floats, least: float
+) -> int:
+    """Rank the one whose fall gains most as `up` rises (Fan, Chen and Lin 2005)."""
+    best, top, norm = NOBODY, gradient[up], diagonal[up]
+    for j in range(len(a)):
+        slope, curvature = top - gradient[j], max(norm + diagonal[j] - 2.0 * row[j], 1e-12)
+        gain = np.float32(slope * slope) / np.float32(curvature)  # which divides sooner
+        best = max(best, _ranked(gain, j, (slope > least) & (a[j] > low[j])))
+    return best
+
+
+@in_place
+def _form_row(
+    kernels: Floats, eta: Floats, i: int, gram: Floats, formed: Integers, moved: Integers, size: int
+) -> int:
+    """Form a row of K, and return the new size of the list `moved`."""
+    row, weight, formed[i], moved[size] = gram[i], eta[0, i], 1, i
     for j in range(len(row) - VECTOR, len(row)):
         row[j] = 0.0
     for j in range(len(formed)):
@@ -187,42 +206,40 @@ def _form_row(kernels: Floats, eta: Floats, i: int, gram: Floats, formed: Flags)
         weight = eta[m, i]
         for j in range(len(formed)):
             row[j] += weight * kernels[m, i, j] * eta[m, j]
+    return size + 1
 
 
 @in_place
-def _add_outputs(kernels: Floats, eta: Floats, a: Floats, outputs: Floats, rows: Integers) -> None:
-    """outputs[m] += kernels[m] @ (eta[m] * a), from the rows at which `a` is not 0."""
-    count = 0
-    for i in range(len(a)):
-        rows[count] = i
-        count += a[i] != 0
+def _add_outputs(
+    kernels: Floats, eta: Floats, a: Floats, rows: Integers, outputs: Floats, scales: Floats
+) -> None:
+    """outputs[m] += kernels[m] @ (eta[m] * a), where `a` is 0 outside `rows`."""
     for m in range(len(kernels)):
-        kernel, weights, output = kernels[m], eta[m], outputs[m]
-        for k in range(0, count - 3, 4):
-            p, q, r, s = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
-            t, u, v, w = a[p] * weights[p], a[q] * weights[q], a[r] * weights[r], a[s] * weights[s]
-            for j in range(len(a)):
-                output[j] += (
-                    t * kernel[p, j] + u * kernel[q, j] + v * kernel[r, j] + w * kernel[s, j]
-                )
-        for p in rows[count - count % 4 : count]:
-            add_scaled(output, a[p] * weights[p], kernel[p])
+        for k, i in enumerate(rows):
+            scales[k] = a[i] * eta[m, i]
+        add_rows(outputs[m], kernels[m], rows, scales)
 
 
 @compiled
-def _ranked(value: float, place: int) -> int:
+def _ranked(value: float, place: int, eligible: bool) -> int:
     """Encode `value` as an integer that sorts alike, with `place` inverted in its last bits.
 
     The largest of these can be found several at a time, which a value with its place cannot.
     """
     bits = int(np.float64(value).view(np.int64))
-    return ((bits if bits >= 0 else bits ^ ~NOBODY) | PLACES) - place
+    rank = ((bits if bits >= 0 else bits ^ ~NOBODY) | PLACES) - place
+    return rank if eligible else NOBODY
+
+
+@compiled
+def _place(rank: int) -> int:
+    return -1 if rank == NOBODY else ~rank & PLACES
 
 
 @in_place
-def _find_free(a: Floats, low: Floats, high: Floats, free: Integers) -> int:
+def _find_free(a: Floats, low: Floats, high: Floats, among: Integers, free: Integers) -> int:
     count = 0
-    for i in range(len(a)):
+    for i in among:
         free[count] = i
         count += (low[i] < a[i]) & (a[i] < high[i])
     return count
@@ -246,25 +263,23 @@ def _newton_step(
     if m < 2:
         return False
     # The last free subject absorbs the others' moves, which keeps Σa = 0.
-    last, move = free[m], factor[m]
+    # `factor` takes their Hessian as LDLᵀ, with 1/D on its diagonal. The ridge allows low rank.
+    last, move, scaled = free[m], factor[m], factor[m + 1]
     for i in range(m):
         p = free[i]
-        for j in range(i + 1):
-            q = free[j]
-            value = gram[p, q] - gram[last, p] - gram[last, q] + gram[last, last]
+        slope, shift = gradient[p] - gradient[last], gram[last, last] - gram[last, p]
+        pivot = gram[p, p] - gram[last, p] + shift
+        for j in range(i):
+            value = gram[p, free[j]] - gram[last, free[j]] + shift
             for k in range(j):
-                value -= factor[i, k] * factor[j, k]
-            if j < i:
-                factor[i, j] = value * factor[j, j]
-            else:  # the Cholesky factor's diagonal is kept inverted; the ridge allows low rank
-                factor[i, i] = 1.0 / np.sqrt(max(value, 0.0) + 1e-10 * (1.0 + gram[p, p]))
-        value = gradient[p] - gradient[last]
-        for k in range(i):
-            value -= factor[i, k] * move[k]
-        move[i] = value * factor[i, i]
+                value -= factor[j, k] * scaled[k]
+            scaled[j], factor[i, j] = value, value * factor[j, j]
+            pivot -= value * factor[i, j]
+            slope -= value * move[j]
+        factor[i, i] = 1.0 / (max(pivot, 0.0) + 1e-10 * (1.0 + gram[p, p]))
+        move[i] = slope * factor[i, i]
     move[m] = 0.0
     for i in range(m - 1, -1, -1):
-        move[i] *= factor[i, i]
         move[m] -= move[i]
         for k in range(i):
             move[k] -= factor[i, k] * move[i]
@@ -277,9 +292,9 @@ def _newton_step(
             size, blocker = room / abs(move[i]), i
     for i in range(m + 1):
         p, change = free[i], size * move[i]
-        a[p] = (high[p] if change > 0 else low[p]) if i == blocker else a[p] + change
-        for k in range(len(a)):
-            gradient[k] -= change * gram[p, k]
+        a[p] = (high[p] if move[i] > 0 else low[p]) if i == blocker else a[p] + change
+        move[i] = -change
+    add_rows(gradient, gram, free, move)
     free[blocker], free[m] = free[m], free[blocker]
     return blocker >= 0
 
@@ -293,13 +308,14 @@ def _bias(a: Floats, gradient: Floats, low: Floats, high: Floats) -> float:
     """
     total, count, floor, ceiling = 0.0, 0, -np.inf, np.inf
     for i in range(len(a)):
-        margin = 1e-6 * (high[i] - low[i])
-        can_rise, can_fall = a[i] < high[i] - margin, a[i] > low[i] + margin
-        if can_rise and can_fall:
-            total += gradient[i]
-            count += 1
-        elif can_rise:
+        free = min(high[i] - a[i], a[i] - low[i]) > 1e-6 * (high[i] - low[i])
+        total += gradient[i] * free
+        count += free
+    if count:
+        return total / count
+    for i in range(len(a)):
+        if high[i] - a[i] > a[i] - low[i]:
             floor = max(floor, gradient[i])
-        elif can_fall:
+        elif high[i] > low[i]:
             ceiling = min(ceiling, gradient[i])
-    return total / count if count else 0.5 * (floor + ceiling)
+    return 0.5 * (floor + ceiling)

@@ -35,12 +35,18 @@ def test_rows_are_matched_by_index_or_else_by_position():
     assert set(shuffled.predictions.participant_id) == set(IDS)
 
 
-@pytest.mark.parametrize(("patients", "controls"), [("ASD", "TD"), ("SCZ", "HC"), (1, 2)])
-def test_the_patients_are_named_and_never_guessed(patients, controls):
+def test_controls_are_not_taken_for_the_patients_by_the_alphabet():
+    with pytest.raises(ValueError, match="positive='ASD'"):
+        psyfold.evaluate(X, np.where(Y, "ASD", "TD"))
+
+
+@pytest.mark.parametrize(
+    ("patients", "controls", "positive"),
+    [("ASD", "TD", "ASD"), (1, 2, 1), ("SCZ", "HC", None), (2, 1, None)],
+)
+def test_the_patients_have_the_named_label_or_else_the_greater(patients, controls, positive):
     y = np.where(Y, patients, controls)
-    with pytest.raises(ValueError, match=f"positive={patients!r}"):
-        psyfold.evaluate(X, y)
-    result = psyfold.evaluate(X, y, positive=patients, methods="ridge", outer=2)
+    result = psyfold.evaluate(X, y, positive=positive, methods="ridge", outer=2)
     assert (result.regions.difference > 0).all()
     assert result.summary["names"]["contrast"]["positive"].endswith(str(patients))
 

@@ -24,7 +24,7 @@ from psyfold.statistics.result import Result
 from psyfold.study import design
 from psyfold.study.cohort import Cohort, Column, Names
 from psyfold.study.input_log import InputLog
-from psyfold.study.renaming import name_groups
+from psyfold.study.renaming import CONTROL_NAMES, name_groups
 from psyfold.study.schema import Validation
 from psyfold.study.target import OUTCOME
 
@@ -83,7 +83,7 @@ def evaluate(
     prevalence : float, optional
         The share of patients at which probabilities, PPV and NPV hold. By default, that in `y`.
     positive : optional
-        The patients' value in `y`. Needed unless that is True or 1, against False, 0 or -1.
+        The patients' value in `y`. By default the greater, unless that names controls.
 
     Returns
     -------
@@ -153,12 +153,12 @@ def _outcomes(values: list[Any]) -> list[float]:
 
 
 def _labels(values: list[Any], positive: Any) -> list[int]:
-    """Code the patients as 1. Neither the alphabet nor codes of 1 and 2 say who they are."""
+    """Code the patients as 1. As in scikit-learn they have the greater value, unless named."""
     if len(levels := sorted(set(values))) != 2:
         hint = " To predict a number, set continuous=True." if len(levels) > 2 else ""
         raise InputError(f"y must hold two values, but holds {len(levels)}.{hint}")
-    if positive is None and levels in ([0, 1], [-1, 1]):
-        positive = 1
+    if positive is None and not CONTROL_NAMES.fullmatch(str(levels[1])):
+        positive = levels[1]
     if positive not in levels:
         choices = " or ".join(f"positive={level!r}".removesuffix(".0") for level in levels)
         raise InputError(f"Say which value of y the patients have: {choices}.")

@@ -14,6 +14,7 @@ from psyfold.study.schema import Study
 from psyfold.study.values import category_key
 
 _DERIVED = ("site", "sex", "interval", "mean_fd", "volumes")  # need not be in the table
+CONTROL_NAMES = re.compile(r"(?i)(healthy[ _]?)?controls?|healthy|hc|ctr?l|con|nc|cn|tdc?")
 _CODE = re.compile(r"[\d\W]+|.|yes|no|true|false", re.IGNORECASE)
 _NOUN = re.compile(r"patient|control|case|(non-?)?(responder|converter)", re.IGNORECASE)
 

@@ -166,13 +166,10 @@ def test_the_user_can_say_what_the_values_cannot(folder):
 @pytest.mark.parametrize(
     ("make", "diagonal"),
     [
-        (lambda seed: fisher(seed) / 3, 0),
-        (lambda seed: fisher(seed) / 3, np.nan),
-        (lambda seed: covariance(seed) * 1e-4, 0),
         (lambda seed: 3 * correlation(seed), 0),
         (correlation, np.inf),
     ],
-    ids=["weak z", "weak z with NaN", "small covariances", "covariances like z", "r with Inf"],
+    ids=["covariances like z", "r with Inf"],
 )
 def test_edges_that_their_diagonal_does_not_explain_are_asked_about(folder, make, diagonal):
     cohort(folder, lambda seed: with_diagonal(make(seed), diagonal))
@@ -180,6 +177,17 @@ def test_edges_that_their_diagonal_does_not_explain_are_asked_about(folder, make
     np.testing.assert_allclose(
         folder.gather(values="other", **MATRICES)[0].values[0], make(1)[BELOW], 1e-6
     )
+
+
+@pytest.mark.parametrize("diagonal", [0, np.nan])
+def test_weak_edges_under_a_blank_diagonal_keep_their_values(folder, diagonal):
+    cohort(folder, lambda seed: with_diagonal(correlation(seed) / 2, diagonal))
+    np.testing.assert_allclose(
+        folder.gather(**MATRICES)[0].values[0], correlation(1)[BELOW] / 2, 1e-6
+    )
+    about = plan_study(folder.study(**MATRICES))["a"].about
+    assert "set `values: fisher-z`" in about["outline"][1]
+    assert "not transformed" in about["sentences"][1]
 
 
 def test_distances_are_no_z(folder):
@@ -326,8 +334,6 @@ def test_new_subjects_are_measured_as_the_models_were(folder):
     ]:
         table, _ = for_the_model(make, **settings)
         np.testing.assert_allclose(table.values[0], correlation(0)[BELOW], atol=1e-6)
-    uneven = np.diag(np.linspace(0.9, 1.2, 8))  # a diagonal that the model has not met
-    assert "Set `values`" in for_the_model(lambda _: correlation(0) - uneven)[0]
     assert "not positive definite" in for_the_model(indefinite)[1]["exclusions"]["sub-01"]
     assert "needs correlations" in for_the_model(covariance, values="other")[0]
     assert "the model's regions" in for_the_model(lambda _: covariance(3)[1:, 1:])[0]

@@ -13,6 +13,7 @@ from psyfold.reading.dates import date_readings
 from psyfold.reading.numbers import is_missing, readings
 from psyfold.reading.table import Table, name_key, read_table
 from psyfold.study.ids import id_key
+from psyfold.study.renaming import CONTROL_NAMES
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".dat", ".table", *WORKBOOKS, *STATISTICS_FILES)
 MAX_TABLES, _MOST_LABELS = 60, 12
@@ -39,7 +40,7 @@ _LABELS = [
     "condit.*|label|class|status|type|patient|case.*|.*group",
 ]
 _NO_LABEL = re.compile("^age|age$|date|year|ethnic|race|blood|secondary|comorbid")
-_CONTROL = re.compile(r"(?i)(healthy[ _]?)?controls?|healthy|hc|ctr?l|con|nc|cn|tdc?|patients?")
+_GROUP = re.compile(f"{CONTROL_NAMES.pattern}|patients?")
 
 
 def likely_column(table: Table, role: str) -> str | None:
@@ -101,7 +102,7 @@ def _label(table: Table, taken: set[str | None]) -> str | Choice:
         return only_one(named)
     levels = {n: dict(label_counts(table, None, n)) for n in table.header if n and n not in taken}
     few = [name for name in levels if 2 <= len(levels[name]) <= _MOST_LABELS]
-    telling = [name for name in few if any(map(_CONTROL.fullmatch, levels[name]))]
+    telling = [name for name in few if any(map(_GROUP.fullmatch, levels[name]))]
     return only_one(telling) if telling else Choice(None, few)
 
 

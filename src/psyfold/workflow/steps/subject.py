@@ -83,9 +83,10 @@ def outputs_of(measurements: Iterable[str]) -> list[str]:
 
 
 def run(folder: Path, recipe: Path, source: str, scans: list[Any]) -> None:
+    made = read_json(recipe)
     for number, scan in enumerate(scans):
         (place := folder / str(number)).mkdir(parents=True, exist_ok=True)
-        measure_or_save_refusal(source_named(source), place, scan, read_json(recipe))
+        measure_or_save_refusal(source_named(source), place, scan, made)
     (folder / DONE).touch()
 
 

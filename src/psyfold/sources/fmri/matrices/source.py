@@ -137,16 +137,20 @@ class MatricesSource(Source):
         recipe, edges = inputs.recipe, self.width(inputs.recipe)
         kinds, count = sorted(set(recipe["values"].values())), len(recipe["regions"])
         held = listed(_WORDS[kind] for kind in kinds)
+        # Weak Fisher's z looks the same. No value is changed, so only the words must allow for it.
+        unstated = recipe["values"].get("blank") == CORRELATION and not settings.values
         return SourceDescription(
             title="Resting-state connectivity",
             outline=[
                 f"features: {edges:,} edges between {count} regions, "
                 + ("in tangent space" if recipe["tangent"] else "as they are"),
-                f"matrices of {held}",
+                f"matrices of {held}"
+                + unstated * f"; if they are Fisher's z, set `values: {FISHER}`",
             ],
             sentences=[
                 f"The input was matrices of {held} between {count} regions, which had been "
                 "computed elsewhere.",
+                *["Values within ±1 were taken for correlations, and not transformed."] * unstated,
                 *["They were converted to correlations."] * bool({FISHER, COVARIANCE} & {*kinds}),
                 *["A participant's runs were averaged."]
                 * any(paths[1:] for paths in inputs.subjects.values()),
@@ -162,8 +166,8 @@ class MatricesSource(Source):
         self, recipe: MatrixRecipe, scope: Mapping[str, Any], new: SourceInputs
     ) -> Iterator[str]:
         yield from other_regions(recipe["regions"], new.recipe["regions"])
-        doubts = new.scope.get("doubts", {})  # the model settles them for matrices like its own
-        yield from (doubts[diagonal] for diagonal in doubts if diagonal not in recipe["values"])
+        doubts = new.scope.get("doubts", {})  # the model settles them for z like its own
+        yield from (doubts[form] for form in doubts if recipe["values"].get(form) != FISHER)
         unscaled, also_new = (OTHER in made["values"].values() for made in (recipe, new.recipe))
         if unscaled != also_new:
             yield (
@@ -290,20 +294,16 @@ def _are_weaker_z(weak: list[float], strong: list[float]) -> bool:
 
 
 def _doubts(files: dict[str, MatrixSummary], kinds: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """Yield each form of diagonal whose edges do not bear out their kind, with the question."""
+    """Ask about each form of diagonal whose edges would be converted from z, but are unlike it."""
     filled = (path for path in files if files[path]["kind"])
     for diagonal, paths in grouped(filled, lambda path: files[path]["diagonal"]).items():
-        kind, largest = kinds[diagonal], [files[path]["largest"] for path in paths]
-        near_one = float(np.median(largest)) > _NEAR_ONE and max(largest) <= 1.001
-        bounded = near_one and len(paths) >= _FEWEST_NEAR_ONE
-        if kind == CORRELATION:
-            doubtful = diagonal != "ones" and not bounded
-        elif diagonal == "infinite":
-            doubtful = kind == FISHER and bounded
+        largest = [files[path]["largest"] for path in paths]
+        if diagonal == "infinite":
+            near_one = float(np.median(largest)) > _NEAR_ONE and max(largest) <= 1.001
+            doubtful = near_one and len(paths) >= _FEWEST_NEAR_ONE
         else:  # covariances of this size do not turn into a matrix of correlations
-            valid = [files[path]["has_tangent"][FISHER] for path in paths]
-            doubtful = kind == FISHER and 2 * sum(valid) < len(valid)
-        if doubtful:
+            doubtful = 2 * sum(files[path]["has_tangent"][FISHER] for path in paths) < len(paths)
+        if doubtful and kinds[diagonal] == FISHER:
             yield (
                 diagonal,
                 f"{paths[0]} has edges up to {largest[0]:.2g}, and its diagonal does not show "

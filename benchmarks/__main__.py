@@ -17,6 +17,7 @@ NAMES = (
     "permutations",
     "scale",
     "features",
+    "estimates",
     "accuracy",
     "curves",
     "knowledge",

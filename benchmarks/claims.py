@@ -119,7 +119,7 @@ def gain(design: str, seed: int, true: bool) -> Claims:
     both = replace(both, covariates=np.empty((len(both), 0)))
     split = Split(*np.split(np.arange(len(both)), [len(subjects)]))
     scores = np.append(scores, RIDGE.fit(subjects, [0])[0].scores(fresh))
-    alone, added = _scores(both, split), _log_ratios(both, scores, split.train)[split.test]
+    alone, added = _scores(both, split)[0], _log_ratios(both, scores, split.train)[split.test]
     truth = on_fresh(fresh, alone + added).value("auc") - on_fresh(fresh, alone).value("auc")
     return {"`combined` beats `confounds`": lead["low"] > 0} | misses(
         "false: Its gain", lead, truth
@@ -328,7 +328,7 @@ def new_site(seed: int) -> Claims:
     saved = SavedModel.fit(tables[0], cohorts[0], {"method": "ridge"}, seed, {})
     controls = cross_validated(join(tables[0], cohorts[0]), RIDGE, FOLDS).scores[0, 50:]
     profile = {"models": {"": {"margin": -controls.mean() / controls.std(ddof=1)}}}
-    plain = Prediction.of(saved, tables[1], cohorts[1], None)
+    plain = Prediction.of(saved, tables[1], cohorts[1], None, np.zeros(200, bool))
     unlabelled = Harmonised.of(plain, saved, cohorts[1] | {"labels": [-1] * 200}, None, 0)
     anchored = Harmonised.of(plain, saved, cohorts[1], profile, 20)
     return {"in training": np.mean(controls <= 0)} | {

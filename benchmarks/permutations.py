@@ -5,32 +5,38 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
 from benchmarks.studies import PSYFOLD, simulate
 from benchmarks.timing import process
 
 EARLIER = os.environ.get("PSYFOLD_EARLIER")  # the path of that release's `psyfold` command
-COUNTS = {"rest": 100, "atrophy": 200}
-ROUNDS = 2  # the rivals take turns, so that a machine's slow spells show
+CASES = (("rest", 23, 999), ("atrophy", 23, 999), ("rest", 15, 100))  # patients, permutations
 
 
-def added_seconds(program: str, config: Path, analysis: str, method: str | None) -> float:
+def added_seconds(program: str, config: Path, analysis: str, count: int) -> float:
     with TemporaryDirectory() as results:
-        settings = [f"results={results}"]
-        settings += [f"analyses={{{analysis}: {{methods: [{method}]}}}}"] if method else []
         command = [program, "run", config, f"{analysis}/metrics.tsv", "--cores", "2", "--config"]
-        process([*command, *settings])
-        return process([*command, *settings, f"validation={{permutations: {COUNTS[analysis]}}}"])[0]
+        process([*command, f"results={results}"])
+        return process([*command, f"results={results}", f"validation={{permutations: {count}}}"])[0]
+
+
+def keep_patients(table: Path, count: int) -> None:
+    """Relabel any further patients as controls."""
+    people = pd.read_csv(table, sep="\t")
+    further = people.participant_id[people.diagnosis == "SCHZ"].unique()[count:]
+    people.loc[people.participant_id.isin(further), "diagnosis"] = "CONTROL"
+    people.to_csv(table, sep="\t", index=False)
 
 
 def run() -> Iterator[dict[str, str | float]]:
     with TemporaryDirectory() as scratch:
         config = simulate(Path(scratch), "--format", "maps", "--seed", "73")
-        for analysis, method in (("rest", "mlmt-ts"), ("atrophy", "co-mkl")):
-            rivals = {"alone": (PSYFOLD, method), "with adaptive": (PSYFOLD, None)}
-            rivals |= {"earlier": (EARLIER, None)} if EARLIER else {}
-            for turn in range(1, ROUNDS + 1):
-                row = {"paper's method": method, "permutations": COUNTS[analysis], "round": turn}
-                yield row | {
-                    f"{name}, wall s": added_seconds(program, config, analysis, only)
-                    for name, (program, only) in rivals.items()
-                }
+        for analysis, patients, count in CASES:
+            keep_patients(config.with_name("participants.tsv"), patients)
+            ours = added_seconds(PSYFOLD, config, analysis, count)
+            row = {"analysis": analysis, "patients": patients, "count": count, "wall s": ours}
+            if EARLIER:
+                earlier = added_seconds(EARLIER, config, analysis, count)
+                row |= {"earlier": earlier, "ratio": earlier / ours}
+            yield row

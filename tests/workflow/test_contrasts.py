@@ -10,7 +10,7 @@ import yaml
 from psyfold.errors import InputError
 from psyfold.simulate.study import simulate
 from psyfold.study.loading import study_from
-from psyfold.workflow import runner
+from psyfold.workflow import costs, runner
 from psyfold.workflow.graph import add_jobs
 from psyfold.workflow.plan import plan_study
 from psyfold.workflow.planner import Planner
@@ -86,8 +86,8 @@ def test_mistakes_name_the_analysis(study_with):
 
 
 def test_many_brief_subjects_share_jobs_and_are_still_measured_once(study_with, monkeypatch):
-    monkeypatch.setattr(subject, "_MOST_SINGLY", 10)
-    monkeypatch.setattr(subject, "_IN_A_SHARE", 6)
+    monkeypatch.setattr(costs, "_MOST_SINGLY", 10)
+    monkeypatch.setattr(costs, "_IN_A_SHARE", 6)
     study = study_with(a={}, b={"positive": "BD"})
     add_jobs(planner := Planner(study.results), study, plan_study(study))
     shares = [job.settings["scans"] for job in planner.jobs.values() if job.step == "subject"]

@@ -27,7 +27,7 @@ def check(study_file: Path) -> str:
     lines = ["SIMULATED DATA", ""] if is_simulated(study) else []
     for plan in plans.values():
         lines += [*_describe(plan), ""]
-    seconds = sum(map(study_seconds, plans.values()))
+    seconds = study_seconds(plans.values())
     losing = [name for name, plan in plans.items() if any(LARGE_LOSS in n for n in plan.notes)]
     verdict = (
         f"Warning for {listed(losing)}: {LARGE_LOSS.lower()}" if losing else "No problems found"

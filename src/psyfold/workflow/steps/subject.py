@@ -12,6 +12,7 @@ from psyfold.files import file_stem, read_json
 from psyfold.sources.base import MEASUREMENT, Cost, Source
 from psyfold.sources.refusals import forget_refusals, measure_or_save_refusal
 from psyfold.sources.registry import source_named
+from psyfold.workflow.costs import subject_jobs
 
 if TYPE_CHECKING:
     from psyfold.workflow.plan import Plan
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 
 
 DONE = "done"
-# Starting a job takes longer than reading a file of series, so many such subjects share jobs.
-_BRIEF_SECONDS, _MOST_SINGLY, _IN_A_SHARE = 0.05, 100, 25
 
 
 def add_everyone(planner: "Planner", plans: Iterable["Plan"]) -> None:
@@ -40,10 +39,10 @@ def add_everyone(planner: "Planner", plans: Iterable["Plan"]) -> None:
             plan.source.measured(entry, plan.found.recipe, partial(note, name))
     for (source, recipe), subjects in wanted.items():
         costs = {key: source.cost(*rest) for key, (_, *rest) in subjects.items()}
-        is_brief = max(costs.values()).seconds <= _BRIEF_SECONDS and len(subjects) > _MOST_SINGLY
+        count = subject_jobs(costs.values())
         shares: dict[object, list[str]] = {}
         for key, (name, *_) in subjects.items():  # by id, so that a new subject changes one share
-            share = crc32(name.encode()) % (len(subjects) // _IN_A_SHARE) if is_brief else key
+            share = crc32(name.encode()) % count if count < len(subjects) else key
             shares.setdefault(share, []).append(key)
         for keys in map(sorted, shares.values()):
             name, _, made = subjects[keys[0]]

@@ -88,8 +88,9 @@ class RawFormat(PreprocessedFormat):
             yield f"The volumes of the first {SETTLING_SECONDS} s were discarded."
 
     def cost(self, runs: list[Run]) -> Cost:
-        volumes = [run["volumes"] for run in runs]
-        return Cost(10 + 0.05 * sum(volumes), 3 * super().cost(runs).megabytes + 0.5 * max(volumes))
+        volumes, reading = [run["volumes"] for run in runs], super().cost(runs)
+        seconds = len(runs) + 0.015 * sum(volumes) + 3 * reading.seconds
+        return Cost(seconds, 3 * reading.megabytes + 0.5 * max(volumes))
 
     def limits(self) -> dict[str, float]:
         return {"registration": LEAST_SCORE}

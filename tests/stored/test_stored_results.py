@@ -14,12 +14,22 @@ from psyfold.statistics.result import FORMAT_VERSION
 STORED = Path(__file__).parent / "results-format-1"
 
 
-def test_every_table_opens_with_the_numbers_in_its_file():
-    result = psyfold.load(STORED)["anatomy"]
-    for name in read_json(STORED / "anatomy/summary.json")["text_columns"]:
-        stored = pd.read_csv(STORED / f"anatomy/{name}.tsv", sep="\t")
-        pd.testing.assert_frame_equal(result.table(name), stored, check_dtype=False)
-    assert result.features.shape == (16, 2)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_table_opens_with_the_numbers_in_its_file(version):
+    root = STORED.with_name(f"results-format-{version}")
+    opened = psyfold.load(root)
+    results = {root / name: result for name, result in opened.items()}
+    results |= {root / name / "external": r.external for name, r in opened.items() if r.external}
+    assert {*results} == {path.parent for path in root.rglob("summary.json")}
+    for folder, result in results.items():
+        summary = read_json(folder / "summary.json")
+        assert result.verdict == summary["verdict"]
+        for name in summary["text_columns"]:
+            stored = pd.read_csv(folder / f"{name}.tsv", sep="\t")
+            if name == "exclusions":  # which is read from the summary, without the simulated mark
+                del stored["data"]
+            pd.testing.assert_frame_equal(result.table(name), stored, check_dtype=False)
+        assert result.features.shape == (result.predictions.participant_id.nunique(), 2)
 
 
 def test_the_summary_keeps_its_numbers_under_todays_keys():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -134,7 +135,7 @@ def matched_groups() -> Iterator[Row]:
         }
 
 
-def taken_for_later_scans(seed: int, n: int, width: int, reliability: float) -> bool:
+def taken_for_later_scans(seed: int, n: int, width: int, reliability: float, few: bool) -> bool:
     """Two tables with the same ids and labels, and an effect of 2 SD in every feature."""
     random, labels = np.random.default_rng(seed), np.arange(n) % 2
     shared, *own = random.normal(size=(3, n, width))
@@ -142,15 +143,16 @@ def taken_for_later_scans(seed: int, n: int, width: int, reliability: float) -> 
     values = reliability**0.5 * shared + (1 - reliability) ** 0.5 * np.array(own)
     first, second = (Features(ids, each + 2 * labels[:, None], blocks) for each in values)
     return TrainingSubjects.of(first, {"families": None}).are_measured_again(
-        second, labels[:, None]
+        second, labels[:, None], presumed=few
     )
 
 
 def later_scans() -> Iterator[Row]:
-    for n, width in ((10, 68), (46, 2), (46, 68), (200, 2)):
-        row: Row = {"% of 1,000 cohorts taken for later scans": f"n = {n}, {width} features"}
+    for (n, width), few in product(((10, 68), (46, 2), (46, 68)), (True, False)):
+        name = f"{n} shared ids, {'among more others' if few else 'alone'}, {width} features"
+        row: Row = {"% of 1,000 cohorts taken for later scans": name}
         for reliability in (0, 0.5, 0.9):
-            found = [taken_for_later_scans(seed, n, width, reliability) for seed in range(1000)]
+            found = [taken_for_later_scans(k, n, width, reliability, few) for k in range(1000)]
             row[f"reliability {reliability}"] = 100 * np.mean(found)
         yield row
 

@@ -81,8 +81,7 @@ def test_stored_models_give_the_scores_that_they_gave(model, tmp_path):
         export(HERE / f"{model}.npz", public := tmp_path / "public.npz")
         said = predict(public, tmp_path / "config.yaml", tmp_path / "public", workers=1)
         assert "can no longer recognise its training subjects" in said
-        theirs = pd.read_csv(tmp_path / "public/predictions.tsv", sep="\t")
-        assert theirs.equals(predictions.assign(trained_on=0))
+        assert pd.read_csv(tmp_path / "public/predictions.tsv", sep="\t").equals(predictions)
 
 
 @pytest.mark.parametrize(

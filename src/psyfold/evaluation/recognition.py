@@ -16,7 +16,7 @@ from psyfold.study.cohort import Cohort
 MIXES = 8
 # Distances between sketches, in SDs. Strangers lie about 1.4 apart, and twins about 0.4.
 _EXACT, _ROUNDED, _REMEASURED = 1e-4, 0.02, 0.2
-# Namesakes are strangers if their sketches correlate below the first, and clearly below the second.
+# Namesakes' sketches correlate below the first if they are strangers, and else at least the second.
 _BY_COINCIDENCE, _LEAST_RELIABILITY = 0.3, 0.5
 
 
@@ -44,24 +44,25 @@ class TrainingSubjects:
             recognised.append((distances < np.where(self.ids == name, with_id, without)).any())
         return np.array(recognised, bool)
 
-    def are_measured_again(self, table: Features, traits: Floats) -> bool:
-        """Whether these subjects, who all have a trainee's id, may together be those trainees.
+    def are_measured_again(self, table: Features, traits: Floats, presumed: bool) -> bool:
+        """Whether these subjects, who all have a trainee's id, are together those trainees.
 
         Strangers with one id may share `traits` such as diagnosis and site, so those do not count.
+        Where the measures cannot tell, the answer is what was `presumed`.
         """
         row_of = {name: row for row, name in enumerate(self.ids)}
         earlier = self.sketches[[row_of[name] for name in hashed(table.ids.tolist())]]
         design, both = with_intercept(traits), np.hstack([earlier, _sketches(table, self.scaler)])
         slopes, _, rank, _ = np.linalg.lstsq(design, both)
         if (freedom := len(both) - rank) < 2:
-            return True
+            return presumed
         before, after = np.hsplit(both - design @ slopes, 2)
         agreement = np.vdot(before, after)
         by_chance = np.sqrt(np.vdot(before.T @ before, after.T @ after) / freedom)
         most = np.linalg.norm(before) * np.linalg.norm(after)
-        return bool(
-            agreement >= min(_BY_COINCIDENCE * most, _LEAST_RELIABILITY * most - 2 * by_chance)
-        )
+        if agreement >= _BY_COINCIDENCE * most:
+            return presumed or bool(agreement > 3 * by_chance)
+        return presumed and bool(agreement >= _LEAST_RELIABILITY * most - 2 * by_chance)
 
 
 def recognise_by_mix(table: Features, mixes: dict[str, float]) -> Flags:

@@ -45,15 +45,18 @@ def compare_columns(profile: Profile, people: Cohort) -> Iterator[ColumnShift]:
 
 
 def scanned_before(saved: SavedModel, table: Features, people: Cohort, seen: Flags) -> Flags:
-    """Find labelled subjects with a training subject's id, unless they are shown to be others."""
-    rows = np.isin(hashed(people["ids"]), saved.hashed_ids) & ~seen
-    rows &= target_of(people).known(people["labels"])
+    """Find labelled subjects with a training subject's id who seem to be that subject.
+
+    Cohorts that are only numbered alike share most ids, so a few shared ones are presumed true.
+    """
+    counted = target_of(people).known(people["labels"]) & ~seen
+    rows = np.isin(hashed(people["ids"]), saved.hashed_ids) & counted
     if not (saved.trainees and rows.any()):
         return np.zeros_like(seen)
     subjects = join(table, people)[np.flatnonzero(rows)]
     traits = np.column_stack([subjects.labels, subjects.confounds])
     return rows & saved.trainees.are_measured_again(
-        table.of(rows), Scaler.fit(traits).apply(traits)
+        table.of(rows), Scaler.fit(traits).apply(traits), bool(2 * rows.sum() <= counted.sum())
     )
 
 

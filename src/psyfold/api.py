@@ -265,7 +265,7 @@ def _checked(
     few = ((values == values.min(axis=0)) | (values == values.max(axis=0))).all(axis=0)
     if cohort.get("outcome"):  # or, for an outcome, one that follows it closely
         y = OUTCOME.coded(cohort["labels"])
-        few |= np.abs(y @ Scaler.fit(values).apply(values)) > 0.8 * len(y)
+        few |= np.abs(y @ Scaler.fit_apply(values)[1]) > 0.8 * len(y)
     names = np.array([name for _, name in table.keys])
     columns = dict(zip(names[few].tolist(), values.T[few].tolist(), strict=True))
     design.check_columns(cohort, columns, log)

@@ -61,7 +61,7 @@ class MLMTSelector(SelectorMixin, BinaryEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X, labels = self._training_data(X, y)
-        sample = Predictors(Scaler.fit(X).apply(X), band_of_column(X, self.n_bands), X[:, :0])
+        sample = Predictors(Scaler.fit_apply(X)[1], band_of_column(X, self.n_bands), X[:, :0])
         data = screen(sample, 2.0 * labels - 1, np.ones(len(X)))
         _axis("levels", self.levels, least=1)
         point = {"lambda": self.lambda1, "beta": self.beta1, "levels": self.levels}

@@ -126,9 +126,11 @@ def fit_folds(
 ) -> Iterator[Fold]:
     """Fit and score the folds, in no set order. Any `share` of them gives the same results."""
     splits = outer_splits(subjects, design, procedure.rebalance)
-    groups = splits.by_training_set(share)
+    groups: Iterable[dict[int, Split]]
     if subjects.needs_transforms:  # these learn from all but a fold's own test subjects
         groups = ({index: splits[index]} for index in range(len(splits))[share])
+    else:
+        groups = splits.by_training_set(share)
     for folds in groups:
         yield from _fit_once(subjects, procedure, folds, [design.seed, 1], calibrate)
 

@@ -112,7 +112,7 @@ class Procedure:
         preparation, predictors = Preparation.fit_apply(train, self.remedies, method.least_known)
         y = train.target.coded(train.labels)
         if "overlap" in self.remedies:
-            balanced = Scaler.fit(train.confounds).apply(train.confounds)
+            balanced = Scaler.fit_apply(train.confounds)[1]
         elif method.balances_covariates(self.options):
             balanced = predictors.covariates
         else:

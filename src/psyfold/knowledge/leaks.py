@@ -59,7 +59,7 @@ def refuse_close_effects(effects: Effects, keys: Sequence[Key], subjects: Datase
     columns = np.flatnonzero(rows >= 0)
     columns = columns[:: len(columns) // MOST_COLUMNS + 1]
     labels = subjects.labels[:, None].astype(float)
-    y, features = (Scaler.fit(x).apply(x) for x in (labels, subjects.features))
+    y, features = (Scaler.fit_apply(x)[1] for x in (labels, subjects.features))
     slopes = y[:, 0] @ features[:, columns] / (len(y) - 1)
     errors = features[:, columns] - y * slopes
     scales = Scaler.fit(errors).scales

@@ -70,8 +70,8 @@ class People:
         varies = Scaler.fit(values, min_known=0.5).scales > 0
         for site in range(sites.max() + 1):
             values[sites == site] -= Scaler.fit(values[sites == site]).means
-        clipped = varies * Scaler.fit(values).apply(values).clip(-FURTHEST, FURTHEST)
-        return Scaler.fit(clipped).apply(clipped)
+        clipped = varies * Scaler.fit_apply(values)[1].clip(-FURTHEST, FURTHEST)
+        return Scaler.fit_apply(clipped)[1]
 
 
 def _key(heading: str) -> Key:

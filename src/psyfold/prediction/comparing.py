@@ -56,7 +56,7 @@ def scanned_before(saved: SavedModel, table: Features, people: Cohort, seen: Fla
     subjects = join(table, people)[np.flatnonzero(rows)]
     traits = np.column_stack([subjects.labels, subjects.confounds])
     return rows & saved.trainees.are_measured_again(
-        table.of(rows), Scaler.fit(traits).apply(traits), bool(2 * rows.sum() <= counted.sum())
+        table.of(rows), Scaler.fit_apply(traits)[1], bool(2 * rows.sum() <= counted.sum())
     )
 
 

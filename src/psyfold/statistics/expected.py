@@ -34,7 +34,7 @@ def expected_scores(subjects: Dataset) -> Floats | None:
     for part, known in subjects.knowledge.items():
         if known.expected is not None:
             features = subjects.part(part).transformed().features
-            scores.append(Scaler.fit(features).apply(features) @ known.expected)
+            scores.append(Scaler.fit_apply(features)[1] @ known.expected)
     if not scores:
         return None
     return Scaler.fit(columns := np.transpose(scores)).apply(columns).mean(axis=1)

@@ -49,7 +49,7 @@ def explain(
         # feature's correlation with the score, shows the direction of the group difference.
         predictors = saved.classifier.preparation.apply(subjects)
         scores = model.scores(predictors).mean(axis=0)[:, None]
-        pattern = Scaler.fit(scores).apply(scores)[:, 0] @ predictors.features / (len(scores) - 1)
+        pattern = Scaler.fit_apply(scores)[1][:, 0] @ predictors.features / (len(scores) - 1)
         evidence |= {"weight": explanation.weights, "pattern": pattern}
     if explanation.selected is not None:
         evidence["frequency"] = frequency
